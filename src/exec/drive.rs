@@ -1,0 +1,175 @@
+//! Draining a stream on all threads, with results and errors in input order.
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
+
+use anyhow::{Error, Result};
+
+use super::{Claim, Env, Stream, Task, blame, lock};
+use crate::error::Enough;
+use crate::expr::Row;
+
+/// The end of a stream. Each task fills a part of its own, and the parts are committed in input order.
+///
+/// A part may be thrown away instead, so nothing but `commit` may have a lasting effect.
+pub trait Sink: Sync {
+    type Part: Send;
+
+    fn start(&self) -> Self::Part;
+
+    /// `position` grows with the row's place in the stream, with gaps. Returns whether the part is full: it is
+    /// then committed as soon as its turn comes, and the task goes on with a new one.
+    fn push(&self, part: &mut Self::Part, row: &Row, position: u64) -> Result<bool>;
+
+    /// The last work on a part that runs in parallel.
+    fn seal(&self, _part: &mut Self::Part) -> Result<()> {
+        Ok(())
+    }
+
+    /// Runs for one part at a time, so it should be quick. While it blocks, the whole run slows to its pace.
+    fn commit(&self, part: Self::Part) -> Result<()>;
+
+    /// Parallel work on what has been committed, such as spilling. It is called often.
+    fn tidy(&self) -> Result<()> {
+        Ok(())
+    }
+}
+
+/// The low bits of a position count rows, and the high bits tasks.
+const ROW_BITS: u32 = 36;
+
+impl<'p> Stream<'p> {
+    /// Runs every task into `sink`. The error is the first in input order; what came before it was committed.
+    pub fn drain(self, sink: &impl Sink, env: Env) -> Result<()> {
+        let queue = Queue { next: 0, waiting: BTreeMap::new(), error: None };
+        let drain = Drain {
+            sink,
+            label: env.label,
+            lead: 2 * env.threads as u64,
+            tasks: Mutex::new((self.0.fuse(), 0)),
+            queue: Mutex::new(queue),
+            moved: Condvar::new(),
+        };
+        match env.threads {
+            1 => drain.work(),
+            threads => rayon::in_place_scope(|scope| {
+                (1..threads).for_each(|_| scope.spawn(|_| drain.work()));
+                drain.work();
+            }),
+        }
+        lock(&drain.queue).error.take().map_or(Ok(()), Err)
+    }
+}
+
+struct Drain<'s, 'p, S: Sink, T> {
+    sink: &'s S,
+    label: &'static str,
+    /// How far tasks may run ahead of the commits.
+    lead: u64,
+    tasks: Mutex<(T, u64)>,
+    queue: Mutex<Queue<'p, S::Part>>,
+    moved: Condvar,
+}
+
+struct Queue<'p, P> {
+    /// The task whose turn it is to commit.
+    next: u64,
+    waiting: BTreeMap<u64, Finished<'p, P>>,
+    error: Option<Error>,
+}
+
+struct Finished<'p, P> {
+    part: P,
+    outcome: Result<()>,
+    claim: Option<Arc<dyn Claim + 'p>>,
+}
+
+impl<'p, S: Sink, T: Iterator<Item = Task<'p>>> Drain<'_, 'p, S, T> {
+    fn work(&self) {
+        while let Some((index, task)) = self.take() {
+            let finished = self.run(index, task);
+            self.commit_ready(index, finished);
+            if let Err(error) = self.sink.tidy() {
+                self.fail(blame(error, self.label));
+            }
+        }
+    }
+
+    fn take(&self) -> Option<(u64, Task<'p>)> {
+        let (tasks, taken) = &mut *lock(&self.tasks);
+        drop(self.wait_until(|next| *taken < next + self.lead)?);
+        let task = tasks.next()?;
+        *taken += 1;
+        Some((*taken - 1, task))
+    }
+
+    /// None once the run has failed.
+    fn wait_until(&self, ready: impl Fn(u64) -> bool) -> Option<MutexGuard<'_, Queue<'p, S::Part>>> {
+        let queue = self.moved.wait_while(lock(&self.queue), |queue| queue.error.is_none() && !ready(queue.next));
+        Some(queue.unwrap_or_else(PoisonError::into_inner)).filter(|queue| queue.error.is_none())
+    }
+
+    fn run(&self, index: u64, Task { run, claim, .. }: Task<'p>) -> Finished<'p, S::Part> {
+        let mut part = self.sink.start();
+        let mut position = index << ROW_BITS;
+        let outcome = run(&mut |row| {
+            position += 1;
+            match self.sink.push(&mut part, row, position) {
+                Ok(false) => Ok(()),
+                Ok(true) => self.commit_early(index, &mut part, claim.as_deref()),
+                Err(error) => Err(blame(error, self.label)),
+            }
+        });
+        let sealed = self.sink.seal(&mut part).map_err(|error| blame(error, self.label));
+        Finished { part, outcome: outcome.and(sealed), claim }
+    }
+
+    #[cold]
+    fn commit_early(&self, index: u64, part: &mut S::Part, claim: Option<&(dyn Claim + 'p)>) -> Result<()> {
+        let mut full = std::mem::replace(part, self.sink.start());
+        let commit = || {
+            self.sink.seal(&mut full)?;
+            let is_turn = self.wait_until(|next| next == index).is_some();
+            if !is_turn || claim.is_some_and(|claim| !claim.holds()) {
+                return Err(Enough.into());
+            }
+            self.sink.commit(full)?;
+            self.sink.tidy()
+        };
+        // The fault lies with the sink, not with the document that happened to fill the part.
+        commit().map_err(|error| match error.is::<Enough>() {
+            true => error,
+            false => {
+                if self.wait_until(|next| next == index).is_some() && claim.is_none_or(Claim::holds) {
+                    self.fail(blame(error, self.label));
+                }
+                Enough.into()
+            }
+        })
+    }
+
+    /// Queues a finished task, then commits every task whose turn has come.
+    fn commit_ready(&self, index: u64, finished: Finished<'p, S::Part>) {
+        let mut queue = lock(&self.queue);
+        queue.waiting.insert(index, finished);
+        while let turn = queue.next
+            && queue.error.is_none()
+            && let Some(Finished { part, outcome, claim }) = queue.waiting.remove(&turn)
+        {
+            drop(queue);
+            if claim.is_none_or(|claim| claim.holds())
+                && let Err(error) = self.sink.commit(part).map_err(|error| blame(error, self.label)).and(outcome)
+            {
+                self.fail(error);
+            }
+            queue = lock(&self.queue);
+            queue.next += 1;
+            self.moved.notify_all();
+        }
+    }
+
+    fn fail(&self, error: Error) {
+        lock(&self.queue).error.get_or_insert(error);
+        self.moved.notify_all();
+    }
+}

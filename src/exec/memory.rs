@@ -1,0 +1,82 @@
+//! The one memory budget, from which every stage that keeps data draws.
+
+use std::fs;
+use std::path::Path;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+pub struct Budget {
+    /// What the whole process may use.
+    pub limit: usize,
+    used: AtomicUsize,
+}
+
+impl Budget {
+    pub fn new(limit: Option<usize>) -> Self {
+        Self { limit: limit.unwrap_or_else(|| allowed() / 2), used: 0.into() }
+    }
+
+    /// What stages may keep. The rest is for tasks in flight, mapped pages and the allocator's slack.
+    pub fn for_stages(&self) -> usize {
+        self.limit / 2
+    }
+
+    /// Whether stages keep more than they may, so that whoever is growing should spill.
+    pub fn is_exceeded(&self) -> bool {
+        self.used.load(Relaxed) > self.for_stages()
+    }
+
+    pub fn hold(&'static self, bytes: usize) -> Held {
+        self.used.fetch_add(bytes, Relaxed);
+        Held { budget: self, bytes }
+    }
+}
+
+/// Bytes counted against the budget until this is dropped.
+pub struct Held {
+    budget: &'static Budget,
+    bytes: usize,
+}
+
+impl Held {
+    pub fn bytes(&self) -> usize {
+        self.bytes
+    }
+
+    pub fn set(&mut self, bytes: usize) {
+        self.budget.used.fetch_add(bytes.wrapping_sub(self.bytes), Relaxed);
+        self.bytes = bytes;
+    }
+
+    /// Whether the budget is exceeded, and this holds enough of it to be worth spilling.
+    pub fn should_spill(&self) -> bool {
+        self.budget.is_exceeded() && self.bytes > self.budget.for_stages() / 16
+    }
+}
+
+impl Drop for Held {
+    fn drop(&mut self) {
+        self.set(0);
+    }
+}
+
+/// `256M` means 256 MiB.
+pub fn parse_size(text: &str) -> Result<usize, String> {
+    let size = parse_size::Config::new().with_binary().parse_size(text).ok().filter(|size| *size > 0);
+    size.and_then(|size| size.try_into().ok()).ok_or_else(|| "expected a size such as 256M or 2G".to_owned())
+}
+
+/// The machine's memory, or the least limit of this process's control group and those above it.
+fn allowed() -> usize {
+    // SAFETY: `sysconf` only reads a setting.
+    let machine = unsafe { libc::sysconf(libc::_SC_PHYS_PAGES).saturating_mul(libc::sysconf(libc::_SC_PAGESIZE)) };
+    let groups = fs::read_to_string("/proc/self/cgroup").unwrap_or_default();
+    let limits = groups.lines().filter_map(|line| match line.split_once(':')?.1.split_once(":/")? {
+        ("", group) => Some(("/sys/fs/cgroup", group, "memory.max")),
+        ("memory", group) => Some(("/sys/fs/cgroup/memory", group, "memory.limit_in_bytes")),
+        _ => None,
+    });
+    let files = limits.flat_map(|(root, group, file)| {
+        Path::new(group).ancestors().map(move |group| Path::new(root).join(group).join(file))
+    });
+    files.filter_map(|file| fs::read_to_string(file).ok()?.trim().parse().ok()).fold(machine as usize, usize::min)
+}

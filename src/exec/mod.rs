@@ -1,0 +1,154 @@
+//! Running a plan: streams of tasks, the threads that drain them, and the memory they share.
+//!
+//! A [`Stream`] is a sequence of tasks, each of which pushes some documents through the streaming stages into a
+//! [`Sink`]. Tasks run in parallel and their parts are committed in order, so results and errors never depend on
+//! scheduling.
+
+mod drive;
+mod memory;
+mod records;
+mod slice;
+mod sorter;
+mod spool;
+mod stream;
+
+use std::fmt;
+use std::path::PathBuf;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use anyhow::{Error, Result};
+
+pub use drive::Sink;
+pub use memory::{Budget, Held};
+pub use records::{Record, Records};
+pub use sorter::{Batch, Sorted, Sorter};
+pub use spool::{SpillFile, Spool};
+pub use stream::{Claim, Emit, Stream, Task};
+
+use crate::expr::Bindings;
+
+/// Room for the deepest nesting that the limits allow, in any build.
+pub const STACK_SIZE: usize = 64 << 20;
+
+/// The options that shape a run and never change its result.
+#[derive(clap::Args, Default)]
+#[group(skip)]
+pub struct Options {
+    /// How many threads to use [default: one per core]
+    #[arg(short = 'j', long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024))]
+    pub threads: Option<u16>,
+    /// The memory above which work spills to disk, as in 256M [default: half of what is allowed]
+    #[arg(long, value_name = "SIZE", value_parser = memory::parse_size)]
+    pub memory: Option<usize>,
+    /// Where work spills [default: $TMPDIR]
+    #[arg(long, value_name = "DIR")]
+    pub temp_dir: Option<PathBuf>,
+    /// Go on past damaged documents, and say how many and where
+    #[arg(long)]
+    pub skip_invalid: bool,
+    /// Cut the input into tasks of this size, to test that results do not depend on it
+    #[arg(long, value_name = "SIZE", value_parser = memory::parse_size, hide = true)]
+    pub task_size: Option<usize>,
+}
+
+/// What all the work of one command shares.
+pub struct Runtime {
+    pub options: Options,
+    pub threads: usize,
+    pub budget: Budget,
+    pub stats: Stats,
+}
+
+impl Runtime {
+    /// Starts the threads. The runtime lives as long as the process.
+    pub fn start(options: Options) -> Result<Env<'static>> {
+        let cores = || std::thread::available_parallelism().map_or(1, usize::from);
+        let threads = options.threads.map_or_else(cores, usize::from);
+        // A pool that exists already, as under a fuzzer, serves as well.
+        let _ = rayon::ThreadPoolBuilder::new().num_threads(threads).stack_size(STACK_SIZE).build_global();
+        let budget = Budget::new(options.memory);
+        let runtime = Box::leak(Box::new(Self { options, threads, budget, stats: Stats::default() }));
+        Ok(Env { runtime, bindings: Bindings::default(), label: "", threads })
+    }
+
+    pub fn temp_dir(&self) -> PathBuf {
+        self.options.temp_dir.clone().unwrap_or_else(std::env::temp_dir)
+    }
+
+    /// The most bytes that one task should read or hold.
+    pub fn task_limit(&self) -> usize {
+        self.options.task_size.unwrap_or((self.budget.limit / (16 * self.threads)).clamp(64 << 10, 16 << 20))
+    }
+
+    /// The bytes of an ordinary task: enough to hide its overhead, and few enough to stay in cache.
+    pub fn task_size(&self) -> usize {
+        self.task_limit().min(1 << 20)
+    }
+}
+
+/// What a stage knows of the run that it is part of.
+#[derive(Clone, Copy)]
+pub struct Env<'p> {
+    pub runtime: &'static Runtime,
+    /// The variables of enclosing `$lookup`s.
+    pub bindings: Bindings<'p>,
+    /// The stage to blame for errors.
+    pub label: &'static str,
+    /// How many threads may drain a stream.
+    pub threads: usize,
+}
+
+impl Env<'_> {
+    /// For a sub-pipeline that runs inside a task, on that task's thread alone.
+    pub fn nested<'q>(self, bindings: Bindings<'q>) -> Env<'q> {
+        Env { runtime: self.runtime, bindings, label: self.label, threads: 1 }
+    }
+}
+
+/// What the run has done so far, for the progress bar and `--stats`.
+#[derive(Default)]
+pub struct Stats {
+    pub documents_read: Counter,
+    /// Bytes of documents, after decompression.
+    pub bytes_read: Counter,
+    pub spills: Counter,
+    pub bytes_spilled: Counter,
+    pub documents_skipped: Counter,
+    /// The place and fault of the first few skipped documents.
+    pub skipped: Mutex<Vec<String>>,
+}
+
+#[derive(Default)]
+pub struct Counter(AtomicU64);
+
+impl Counter {
+    pub fn add(&self, n: usize) {
+        self.0.fetch_add(n as u64, Relaxed);
+    }
+
+    pub fn get(&self) -> u64 {
+        self.0.load(Relaxed)
+    }
+}
+
+/// A panic ends the process, so a poisoned lock needs no handling.
+pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+#[derive(Debug)]
+struct InStage(&'static str);
+
+impl fmt::Display for InStage {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(self.0)
+    }
+}
+
+/// Names the stage in which an error arose. The stages that it passes through afterwards add nothing, so the
+/// empty label keeps them all out of it.
+#[cold]
+pub fn blame(error: Error, label: &'static str) -> Error {
+    if error.is::<InStage>() { error } else { error.context(InStage(label)) }
+}

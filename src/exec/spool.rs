@@ -1,0 +1,158 @@
+//! Data kept for later, in memory while the budget allows and in a temporary file after that.
+
+use std::borrow::Cow;
+use std::fs::File;
+use std::os::unix::fs::FileExt;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::{Mutex, PoisonError};
+
+use anyhow::{Context, Result};
+
+use super::{Emit, Env, Held, Runtime, Sink, Stream, lock};
+use crate::expr::{Bindings, Row};
+use crate::value::{Arena, Document, bson};
+
+/// A private file with no name, so that it is gone after any exit. Threads can share it.
+pub struct SpillFile {
+    file: File,
+    length: AtomicU64,
+    runtime: &'static Runtime,
+}
+
+impl SpillFile {
+    pub fn new(runtime: &'static Runtime) -> Result<Self> {
+        let file = tempfile::tempfile_in(runtime.temp_dir()).with_context(|| cannot("create", runtime))?;
+        runtime.stats.spills.add(1);
+        Ok(Self { file, length: 0.into(), runtime })
+    }
+
+    /// Sets `size` bytes aside at the end, and gives their offset.
+    pub fn reserve(&self, size: usize) -> u64 {
+        self.runtime.stats.bytes_spilled.add(size);
+        self.length.fetch_add(size as u64, Relaxed)
+    }
+
+    pub fn write_at(&self, bytes: &[u8], offset: u64) -> Result<()> {
+        self.file.write_all_at(bytes, offset).with_context(|| cannot("write", self.runtime))
+    }
+
+    /// Gives the offset at which `bytes` now lie.
+    pub fn append(&self, bytes: &[u8]) -> Result<u64> {
+        let offset = self.reserve(bytes.len());
+        self.write_at(bytes, offset).map(|()| offset)
+    }
+
+    /// Appends the `size` bytes at `offset` to `out`.
+    pub fn read_at(&self, offset: u64, size: usize, out: &mut Vec<u8>) -> Result<()> {
+        let start = out.len();
+        out.resize(start + size, 0);
+        self.file.read_exact_at(&mut out[start..], offset).with_context(|| cannot("read", self.runtime))
+    }
+}
+
+fn cannot(verb: &str, runtime: &Runtime) -> String {
+    format!("cannot {verb} a spill file in {} (--temp-dir chooses the place)", runtime.temp_dir().display())
+}
+
+/// Blocks of bytes that can be read back any number of times.
+pub struct Spool {
+    blocks: Vec<Block>,
+    /// Once there is a file, every block is in it.
+    file: Option<SpillFile>,
+    held: Held,
+    runtime: &'static Runtime,
+}
+
+enum Block {
+    Memory(Box<[u8]>),
+    Disk { offset: u64, size: usize },
+}
+
+impl Spool {
+    pub fn new(runtime: &'static Runtime) -> Self {
+        Self { blocks: Vec::new(), file: None, held: runtime.budget.hold(0), runtime }
+    }
+
+    /// Keeps the documents of `input`, as blocks of BSON.
+    pub fn of_documents(input: Stream, env: Env) -> Result<Self> {
+        let sink = DocumentSink { spool: Mutex::new(Self::new(env.runtime)), size: env.runtime.task_size() };
+        input.drain(&sink, env)?;
+        Ok(sink.spool.into_inner().unwrap_or_else(PoisonError::into_inner))
+    }
+
+    pub fn push(&mut self, block: Vec<u8>) -> Result<()> {
+        if let Some(file) = &self.file {
+            self.blocks.push(Block::Disk { offset: file.append(&block)?, size: block.len() });
+            return Ok(());
+        }
+        self.held.set(self.held.bytes() + block.len());
+        self.blocks.push(Block::Memory(block.into()));
+        if self.held.should_spill() { self.spill() } else { Ok(()) }
+    }
+
+    /// Moves to disk now.
+    pub fn spill(&mut self) -> Result<()> {
+        let file = self.file.take().map_or_else(|| SpillFile::new(self.runtime), Ok)?;
+        for block in &mut self.blocks {
+            if let Block::Memory(bytes) = block {
+                *block = Block::Disk { offset: file.append(bytes)?, size: bytes.len() };
+            }
+        }
+        self.file = Some(file);
+        self.held.set(0);
+        Ok(())
+    }
+
+    pub fn block_count(&self) -> usize {
+        self.blocks.len()
+    }
+
+    pub fn block(&self, index: usize) -> Result<Cow<'_, [u8]>> {
+        let mut bytes = Vec::new();
+        match (&self.blocks[index], &self.file) {
+            (Block::Memory(bytes), _) => return Ok(Cow::Borrowed(bytes)),
+            (Block::Disk { offset, size }, file) => {
+                file.iter().try_for_each(|file| file.read_at(*offset, *size, &mut bytes))?;
+            }
+        }
+        Ok(Cow::Owned(bytes))
+    }
+
+    /// The documents in a spool of BSON, which may be borrowed or in an `Arc`.
+    pub fn stream<'p>(spool: impl std::ops::Deref<Target = Self> + Send + Sync + 'p, env: Env<'p>) -> Stream<'p> {
+        Stream::each(env, 0..spool.block_count(), move |at, emit| emit_documents(&spool.block(at)?, env.bindings, emit))
+    }
+}
+
+/// Emits the BSON documents, written by us, that lie back to back in `bytes`.
+pub(super) fn emit_documents(mut bytes: &[u8], bindings: Bindings, emit: Emit) -> Result<()> {
+    let mut arena = Arena::new();
+    while let Some((document, rest)) = bson::split_value(bson::DOCUMENT, bytes) {
+        arena.reset();
+        emit(&Row::new(Document::raw(document), &arena, bindings))?;
+        bytes = rest;
+    }
+    Ok(())
+}
+
+struct DocumentSink {
+    spool: Mutex<Spool>,
+    size: usize,
+}
+
+impl Sink for DocumentSink {
+    type Part = Vec<u8>;
+
+    fn start(&self) -> Vec<u8> {
+        Vec::new()
+    }
+
+    fn push(&self, part: &mut Vec<u8>, row: &Row, _: u64) -> Result<bool> {
+        bson::write_document(row.document, part);
+        Ok(part.len() > 2 * self.size)
+    }
+
+    fn commit(&self, part: Vec<u8>) -> Result<()> {
+        if part.is_empty() { Ok(()) } else { lock(&self.spool).push(part) }
+    }
+}

@@ -1,0 +1,83 @@
+//! Streams of documents, as sequences of tasks.
+
+use std::sync::Arc;
+
+use anyhow::Result;
+
+use super::{Env, blame};
+use crate::expr::{Bindings, Row};
+
+/// Where a task sends each document. An error from it must be passed back at once.
+pub type Emit<'e> = &'e mut dyn FnMut(&Row) -> Result<()>;
+
+/// Some consecutive documents, produced on whichever thread takes the task.
+pub struct Task<'p> {
+    pub run: Box<dyn FnOnce(Emit) -> Result<()> + Send + 'p>,
+    /// The variables of every row that it emits.
+    pub bindings: Bindings<'p>,
+    /// For a task that had to guess where its first document starts.
+    pub claim: Option<Arc<dyn Claim + 'p>>,
+}
+
+pub trait Claim: Send + Sync {
+    /// Whether the guess was right. If not, an earlier task covered this one's documents, and its output is void.
+    /// It can only be asked once all earlier tasks have run.
+    fn holds(&self) -> bool;
+}
+
+impl<'p> Task<'p> {
+    /// Errors that arise in `run` are blamed on `env`'s stage.
+    pub fn new(env: Env<'p>, run: impl FnOnce(Emit) -> Result<()> + Send + 'p) -> Self {
+        let run = Box::new(move |emit: Emit| run(emit).map_err(|error| blame(error, env.label)));
+        Self { run, bindings: env.bindings, claim: None }
+    }
+}
+
+/// Tasks are taken one at a time, under a lock, so making the next one should be cheap.
+pub struct Stream<'p>(pub(super) Box<dyn Iterator<Item = Task<'p>> + Send + 'p>);
+
+impl<'p> Stream<'p> {
+    pub fn new(tasks: impl Iterator<Item = Task<'p>> + Send + 'p) -> Self {
+        Self(Box::new(tasks))
+    }
+
+    pub fn empty() -> Self {
+        Self::new(std::iter::empty())
+    }
+
+    /// A stream of one task.
+    pub fn once(env: Env<'p>, run: impl FnOnce(Emit) -> Result<()> + Send + 'p) -> Self {
+        Self::new(std::iter::once(Task::new(env, run)))
+    }
+
+    /// A task for each of `items`, which `run` turns into documents.
+    pub fn each<T: Send + 'p>(
+        env: Env<'p>,
+        items: impl Iterator<Item = T> + Send + 'p,
+        run: impl Fn(T, Emit) -> Result<()> + Send + Sync + 'p,
+    ) -> Self {
+        let run = Arc::new(run);
+        Self::new(items.map(move |item| {
+            let run = Arc::clone(&run);
+            Task::new(env, move |emit| run(item, emit))
+        }))
+    }
+
+    /// Passes each document through `apply`, which emits any number in its place.
+    pub fn transform(self, env: Env<'p>, apply: impl Fn(&Row, Emit) -> Result<()> + Copy + Send + 'p) -> Self {
+        Self::new(self.0.map(move |Task { run, bindings, claim }| {
+            let run = move |emit: Emit| run(&mut |row| apply(row, emit).map_err(|error| blame(error, env.label)));
+            Task { run: Box::new(run), bindings, claim }
+        }))
+    }
+
+    pub fn chain(self, next: Self) -> Self {
+        Self::new(self.0.chain(next.0))
+    }
+
+    /// Runs every task on this thread, straight into `emit`.
+    pub fn for_each(self, emit: Emit) -> Result<()> {
+        let mut sound = self.0.filter(|task| task.claim.as_ref().is_none_or(|claim| claim.holds()));
+        sound.try_for_each(|task| (task.run)(emit))
+    }
+}

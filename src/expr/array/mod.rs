@@ -1,0 +1,5 @@
+//! Operators on arrays.
+
+use super::Operator;
+
+pub const OPERATORS: &[Operator] = &[];

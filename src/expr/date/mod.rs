@@ -1,0 +1,5 @@
+//! Operators on dates.
+
+use super::Operator;
+
+pub const OPERATORS: &[Operator] = &[];

@@ -1,0 +1,5 @@
+//! Logic, comparison and choice.
+
+use super::Operator;
+
+pub const OPERATORS: &[Operator] = &[];

@@ -1,0 +1,222 @@
+//! Aggregation expressions: a tree of closures, compiled once and evaluated per document.
+//!
+//! An operator is a row in its family's table and a short function that compiles it.
+
+mod args;
+pub mod array;
+mod compile;
+pub mod convert;
+pub mod date;
+pub mod logic;
+pub mod number;
+pub mod object;
+mod row;
+pub mod set;
+pub mod string;
+pub mod variable;
+
+use anyhow::Result;
+
+pub use args::{Prepared, named};
+pub use row::{Bindings, Row, Variable};
+
+use crate::plan::{Compiler, Needs};
+use crate::table::{Entry, Kind, Table};
+use crate::value::{Arena, ArenaVec, Array, Document, Field, Path, Spec, Value};
+
+pub type Build = fn(&mut Compiler, Spec) -> Result<Expr>;
+pub type Operator = Entry<Build>;
+
+pub static OPERATORS: Table<Build> = Table {
+    kind: Kind::Expression,
+    families: &[
+        ("Logic and comparison", logic::OPERATORS),
+        ("Arithmetic", number::ARITHMETIC),
+        ("Trigonometry", number::TRIGONOMETRY),
+        ("Bits, hashes and vectors", number::OTHERS),
+        ("Strings", string::OPERATORS),
+        ("Regular expressions", string::PATTERNS),
+        ("Dates", date::OPERATORS),
+        ("Arrays", array::OPERATORS),
+        ("Summaries of arrays", crate::accumulate::EXPRESSIONS),
+        ("Sets", set::OPERATORS),
+        ("Documents", object::OPERATORS),
+        ("Types", convert::OPERATORS),
+        ("Variables", variable::OPERATORS),
+    ],
+};
+
+#[derive(Default)]
+pub enum Expr {
+    /// An optional argument that was left out. It evaluates to a missing value.
+    #[default]
+    Absent,
+    Constant(Spec),
+    /// A path in the current document; the empty one is `$$ROOT`.
+    Field(Path),
+    Variable(Variable, Path),
+    Array(Vec<Expr>),
+    Document(Vec<(&'static [u8], Expr)>),
+    Call(Call),
+}
+
+pub struct Call {
+    /// The operator, for errors. The compiler fills it in.
+    pub name: &'static str,
+    /// Everything that `run` evaluates, so that the planner can see it.
+    pub args: Vec<Expr>,
+    run: Box<Run>,
+    /// It may give another value each time, so it is never folded or moved.
+    volatile: bool,
+    /// It looks at the types and lengths of its arguments, not into the documents they hold.
+    shallow: bool,
+}
+
+type Run = dyn for<'a> Fn(&[Expr], &Row<'a>) -> Result<Value<'a>> + Send + Sync;
+
+impl Expr {
+    /// An operator that evaluates its own arguments, as it needs them.
+    pub fn lazy(
+        args: impl Into<Vec<Self>>,
+        run: impl for<'a> Fn(&[Self], &Row<'a>) -> Result<Value<'a>> + Send + Sync + 'static,
+    ) -> Self {
+        Self::Call(Call { name: "", args: args.into(), run: Box::new(run), volatile: false, shallow: false })
+    }
+
+    /// An operator on the values of a fixed number of arguments.
+    pub fn strict<const N: usize>(
+        args: [Self; N],
+        run: impl for<'a> Fn([Value<'a>; N], &'a Arena) -> Result<Value<'a>> + Send + Sync + 'static,
+    ) -> Self {
+        Self::lazy(args, move |args, row| {
+            let mut values = [Value::Missing; N];
+            for (value, arg) in values.iter_mut().zip(args) {
+                *value = arg.eval(row)?;
+            }
+            run(values, row.arena)
+        })
+    }
+
+    /// Marks a call that may give another value each time.
+    pub fn volatile(mut self) -> Self {
+        if let Self::Call(call) = &mut self {
+            call.volatile = true;
+        }
+        self
+    }
+
+    /// Marks a call that never looks into the documents in its arguments, as `$size` and `$type` do not.
+    pub fn shallow(mut self) -> Self {
+        if let Self::Call(call) = &mut self {
+            call.shallow = true;
+        }
+        self
+    }
+
+    #[inline(always)]
+    pub fn eval<'a>(&self, row: &Row<'a>) -> Result<Value<'a>> {
+        match self {
+            Self::Constant(value) => Ok(*value),
+            Self::Field(path) => Ok(path.read(row.document.into(), row.arena)),
+            _ => self.eval_compound(row),
+        }
+    }
+
+    fn eval_compound<'a>(&self, row: &Row<'a>) -> Result<Value<'a>> {
+        match self {
+            Self::Call(call) => (call.run)(&call.args, row).map_err(|error| blame(error, call.name)),
+            Self::Variable(variable, path) => Ok(path.read(row.bindings.get(*variable), row.arena)),
+            Self::Array(items) => {
+                let values = row.arena.alloc_slice_fill_copy(items.len(), Value::Null);
+                for (value, item) in values.iter_mut().zip(items) {
+                    *value = item.eval(row)?.or_null();
+                }
+                Ok(Array::new(values).into())
+            }
+            Self::Document(fields) => {
+                let mut built = ArenaVec::with_capacity_in(fields.len(), row.arena);
+                for (name, expr) in fields {
+                    match expr.eval(row)? {
+                        Value::Missing => {}
+                        value => built.push(Field { name, value }),
+                    }
+                }
+                Ok(built.into())
+            }
+            Self::Absent | Self::Constant(_) | Self::Field(_) => Ok(Value::Missing),
+        }
+    }
+
+    pub fn is_absent(&self) -> bool {
+        matches!(self, Self::Absent)
+    }
+
+    /// The value, if it is the same for every document. That of an absent argument is missing.
+    pub fn constant(&self) -> Option<Spec> {
+        match self {
+            Self::Absent => Some(Value::Missing),
+            Self::Constant(value) => Some(*value),
+            _ => None,
+        }
+    }
+
+    fn children(&self) -> Vec<&Self> {
+        match self {
+            Self::Array(items) | Self::Call(Call { args: items, .. }) => items.iter().collect(),
+            Self::Document(fields) => fields.iter().map(|(_, expr)| expr).collect(),
+            _ => Vec::new(),
+        }
+    }
+
+    /// Whether `test` holds for this expression or any inside it.
+    pub fn any(&self, test: &impl Fn(&Self) -> bool) -> bool {
+        test(self) || self.children().iter().any(|child| child.any(test))
+    }
+
+    pub fn is_volatile(&self) -> bool {
+        self.any(&|expr| matches!(expr, Self::Call(call) if call.volatile))
+    }
+
+    /// Whether evaluating it can raise an error.
+    pub fn can_fail(&self) -> bool {
+        self.any(&|expr| matches!(expr, Self::Call(_)))
+    }
+
+    /// Adds the paths that it reads in the current document.
+    pub fn add_needs(&self, needs: &mut Needs) {
+        if let Self::Field(path) = self {
+            return needs.add(&path.0);
+        }
+        for child in self.children() {
+            match (self, child) {
+                (Self::Call(call), Self::Field(path)) if call.shallow => needs.add_under(&path.0, Needs::default()),
+                _ => child.add_needs(needs),
+            }
+        }
+    }
+
+    /// Computes now what is the same for every document.
+    pub fn fold(self, arena: &'static Arena) -> Result<Self> {
+        let is_leaf = matches!(self, Self::Absent | Self::Constant(_) | Self::Field(_) | Self::Variable(..));
+        if is_leaf || self.children().iter().any(|child| child.constant().is_none()) || self.is_volatile() {
+            return Ok(self);
+        }
+        self.eval(&Row::new(Document::EMPTY, arena, Bindings::default())).map(Self::Constant)
+    }
+}
+
+/// The operator that an error arose in.
+#[derive(Debug)]
+struct InOperator(&'static str);
+
+impl std::fmt::Display for InOperator {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        f.write_str(self.0)
+    }
+}
+
+/// Names `operator` in the error, unless one inside it is named already.
+#[cold]
+pub fn blame(error: anyhow::Error, operator: &'static str) -> anyhow::Error {
+    if operator.is_empty() || error.is::<InOperator>() { error } else { error.context(InOperator(operator)) }
+}

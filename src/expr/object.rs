@@ -1,0 +1,5 @@
+//! Operators on documents.
+
+use super::Operator;
+
+pub const OPERATORS: &[Operator] = &[];

@@ -1,0 +1,5 @@
+//! Operators on arrays as sets.
+
+use super::Operator;
+
+pub const OPERATORS: &[Operator] = &[];

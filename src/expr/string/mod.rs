@@ -1,0 +1,6 @@
+//! Operators on strings.
+
+use super::Operator;
+
+pub const OPERATORS: &[Operator] = &[];
+pub const PATTERNS: &[Operator] = &[];

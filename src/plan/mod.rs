@@ -1,0 +1,71 @@
+//! From a parsed pipeline to a plan: compiling stages, rewriting them, and working out what to read.
+
+mod compiler;
+mod needs;
+mod pipeline;
+mod rewrite;
+pub mod server_only;
+
+use anyhow::Result;
+
+pub use compiler::{Compiler, Place};
+pub use needs::Needs;
+pub use pipeline::{Pipeline, Step};
+
+use crate::exec::{Env, Stream};
+use crate::expr::Variable;
+use crate::expr::variable::Meaning;
+use crate::input::Collection;
+use crate::scan::Reading;
+use crate::value::{Spec, Value};
+
+/// A pipeline together with its input: the whole command, or the other side of a join.
+///
+/// Its life: [`Compiler::plan`], then [`Self::optimize`] and [`Self::prepare`] once, then any number of runs.
+pub struct Plan {
+    collection: Option<Collection>,
+    reading: Reading,
+    pub pipeline: Pipeline,
+}
+
+impl Compiler {
+    /// Compiles `stages` behind whatever makes `collection`'s documents of what is stored: buckets, views.
+    pub fn plan(&mut self, collection: Option<Collection>, stages: Spec) -> Result<Plan> {
+        let mut pipeline = Pipeline::default();
+        self.scoped(|c| {
+            c.variables.define(b"SOURCE", Meaning::Bound(Variable::SOURCE));
+            if let Some(collection) = &collection {
+                let unpack = |stage| Step { label: "unpacking time-series buckets", written: Vec::new(), stage };
+                pipeline.steps.extend(collection.unpacker().map(unpack));
+                let view = Value::array(collection.view_stages(), c.arena);
+                pipeline.steps.extend(c.pipeline(view, Some(collection))?.steps);
+            }
+            pipeline.steps.extend(c.pipeline(stages, collection.as_ref())?.steps);
+            Ok(Plan { collection, reading: Reading::everything(), pipeline })
+        })
+    }
+}
+
+impl Plan {
+    /// `after` is what is read of the results. Without this call, the stages run as written on whole documents.
+    pub fn optimize(&mut self, after: Needs) {
+        self.reading.needs = self.pipeline.needs(after);
+    }
+
+    pub fn prepare(&mut self, env: Env<'static>) -> Result<()> {
+        self.pipeline.prepare(env)
+    }
+
+    pub fn run<'p>(&'p self, env: Env<'p>) -> Result<Stream<'p>> {
+        let input = match &self.collection {
+            Some(collection) => crate::scan::stream(collection, &self.reading, env),
+            None => Stream::empty(),
+        };
+        self.pipeline.run(input, env)
+    }
+
+    /// The plan in words, a line each.
+    pub fn explain(&self) -> Vec<String> {
+        Vec::new()
+    }
+}

@@ -1,0 +1,5 @@
+//! `$geoNear`.
+
+use super::StageEntry;
+
+pub const STAGES: &[StageEntry] = &[];

@@ -1,0 +1,5 @@
+//! `$group`.
+
+use super::StageEntry;
+
+pub const STAGES: &[StageEntry] = &[];

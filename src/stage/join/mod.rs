@@ -1,0 +1,5 @@
+//! Stages that bring in other collections or pipelines.
+
+use super::StageEntry;
+
+pub const STAGES: &[StageEntry] = &[];

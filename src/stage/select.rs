@@ -1,0 +1,112 @@
+//! Stages that choose documents and leave them as they are.
+
+use anyhow::{Result, ensure};
+
+use super::{Flow, Stage, StageEntry, Stages, one};
+use crate::exec::{Env, Stream};
+use crate::expr::{Expr, Row};
+use crate::plan::{Compiler, Needs};
+use crate::query::Filter;
+use crate::value::{Arena, Document, Spec, Value};
+
+pub const STAGES: &[StageEntry] = &[
+    StageEntry::new(
+        "$match",
+        "Keeps the documents that pass a query.",
+        ("{$match: {pages: {$gt: 1000}}}, {$project: {_id: 1}}", "[{_id: 2}, {_id: 3}]"),
+        |c, spec| one(Match(c.filter(spec)?)),
+    ),
+    StageEntry::new(
+        "$limit",
+        "Keeps the first N documents, and stops reading.",
+        ("{$limit: 1}, {$project: {_id: 1}}", "[{_id: 1}]"),
+        |_, spec| one(Slice { skip: 0, limit: Some(count(spec, 1)?) }),
+    ),
+    StageEntry::new(
+        "$skip",
+        "Drops the first N documents.",
+        ("{$skip: 2}, {$project: {_id: 1}}", "[{_id: 3}]"),
+        |_, spec| one(Slice { skip: count(spec, 0)?, limit: None }),
+    ),
+    StageEntry::new(
+        "$documents",
+        "Starts a pipeline with the given documents instead of an input.",
+        ("{$documents: [{n: 1}, {n: {$add: [1, 1]}}]}", "[{n: 1}, {n: 2}]"),
+        documents,
+    ),
+];
+
+pub struct Match(pub Filter);
+
+impl Stage for Match {
+    fn run<'p>(&'p self, input: Stream<'p>, env: Env<'p>) -> Result<Stream<'p>> {
+        Ok(input.transform(env, |row, emit| if self.0.matches(row)? { emit(row) } else { Ok(()) }))
+    }
+
+    fn flow(&self) -> Flow {
+        Flow::Streaming
+    }
+
+    fn needs(&mut self, mut after: Needs) -> Needs {
+        self.0.add_needs(&mut after);
+        after
+    }
+}
+
+/// `$skip`, then `$limit`.
+pub struct Slice {
+    pub skip: u64,
+    pub limit: Option<u64>,
+}
+
+fn count(spec: Spec, least: u64) -> Result<u64> {
+    let count = spec.as_i64().and_then(|n| u64::try_from(n).ok()).filter(|n| *n >= least);
+    count.ok_or_else(|| spec.expected(&format!("a whole number, {least} or more")))
+}
+
+impl Stage for Slice {
+    fn run<'p>(&'p self, input: Stream<'p>, env: Env<'p>) -> Result<Stream<'p>> {
+        Ok(input.slice(self.skip, self.limit, env))
+    }
+
+    fn flow(&self) -> Flow {
+        Flow::Ordered
+    }
+
+    fn needs(&mut self, after: Needs) -> Needs {
+        after
+    }
+
+    fn absorb(&mut self, next: &mut dyn Stage) -> bool {
+        let Some(next) = next.downcast::<Self>() else { return false };
+        let left = self.limit.map(|limit| limit.saturating_sub(next.skip));
+        *self = Self { skip: self.skip.saturating_add(next.skip), limit: left.into_iter().chain(next.limit).min() };
+        true
+    }
+}
+
+pub struct Documents(Expr);
+
+fn documents(c: &mut Compiler, spec: Spec) -> Result<Stages> {
+    ensure!(c.place.is_first, "it can only be the first stage");
+    ensure!(c.place.collection.is_none(), "it takes the place of an input, so it cannot run on a collection");
+    one(Documents(c.expr(spec)?))
+}
+
+impl Stage for Documents {
+    fn run<'p>(&'p self, _: Stream<'p>, env: Env<'p>) -> Result<Stream<'p>> {
+        Ok(Stream::once(env, move |emit| {
+            let (arena, mut scratch) = (Arena::new(), Arena::new());
+            let documents = self.0.eval(&Row::new(Document::EMPTY, &arena, env.bindings))?;
+            let Value::Array(documents) = documents else { return Err(documents.expected("an array of documents")) };
+            documents.iter().try_for_each(|item| {
+                scratch.reset();
+                emit(&Row::new(item.as_document().ok_or_else(|| item.expected("a document"))?, &scratch, env.bindings))
+            })
+        }))
+    }
+
+    fn flow(&self) -> Flow {
+        Flow::Ordered
+    }
+}

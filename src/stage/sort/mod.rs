@@ -1,0 +1,5 @@
+//! `$sort`.
+
+use super::StageEntry;
+
+pub const STAGES: &[StageEntry] = &[];

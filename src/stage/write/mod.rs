@@ -1,0 +1,5 @@
+//! Stages that write a collection.
+
+use super::StageEntry;
+
+pub const STAGES: &[StageEntry] = &[];

@@ -1,0 +1,357 @@
+//! Values as BSON: stepping through elements, checking their framing, and writing them.
+
+use anyhow::{Result, anyhow, ensure};
+use bstr::ByteSlice;
+
+use super::{Array, Binary, CodeWithScope, DbPointer, Decimal, Document, Field, MAX_DEPTH, Regex, Value, View};
+
+pub const EMPTY: &[u8] = &[5, 0, 0, 0, 0];
+pub const DOCUMENT: u8 = 3;
+pub const ARRAY: u8 = 4;
+
+/// Each type's code, and the name that `$type` and `$convert` use.
+#[rustfmt::skip]
+pub const TYPES: &[(u8, &str)] = &[
+    (1, "double"), (2, "string"), (3, "object"), (4, "array"), (5, "binData"), (6, "undefined"), (7, "objectId"),
+    (8, "bool"), (9, "date"), (10, "null"), (11, "regex"), (12, "dbPointer"), (13, "javascript"), (14, "symbol"),
+    (15, "javascriptWithScope"), (16, "int"), (17, "timestamp"), (18, "long"), (19, "decimal"),
+    (127, "maxKey"), (255, "minKey"),
+];
+
+/// Zero for a missing value.
+#[inline]
+pub fn type_code(value: Value) -> u8 {
+    match value {
+        Value::Missing => 0,
+        Value::Double(_) => 1,
+        Value::String(_) => 2,
+        Value::Document(_) => DOCUMENT,
+        Value::Array(_) => ARRAY,
+        Value::Binary(_) => 5,
+        Value::Undefined => 6,
+        Value::ObjectId(_) => 7,
+        Value::Bool(_) => 8,
+        Value::Date(_) => 9,
+        Value::Null => 10,
+        Value::Regex(_) => 11,
+        Value::DbPointer(_) => 12,
+        Value::Code(_) => 13,
+        Value::Symbol(_) => 14,
+        Value::CodeWithScope(_) => 15,
+        Value::Int(_) => 16,
+        Value::Timestamp(_) => 17,
+        Value::Long(_) => 18,
+        Value::Decimal(_) => 19,
+        Value::MaxKey => 127,
+        Value::MinKey => 255,
+    }
+}
+
+#[inline(always)]
+pub(super) fn fixed<const N: usize>(bytes: &[u8]) -> [u8; N] {
+    *bytes.first_chunk().expect("the framing was checked")
+}
+
+/// The length with which `bytes` begins. A negative one reads as too large for anything.
+#[inline(always)]
+pub fn length(bytes: &[u8]) -> Option<usize> {
+    Some(u32::from_le_bytes(*bytes.first_chunk()?) as usize)
+}
+
+pub(super) fn c_string(bytes: &[u8]) -> &[u8] {
+    &bytes[..memchr::memchr(0, bytes).unwrap_or(bytes.len())]
+}
+
+#[inline(always)]
+pub(super) fn string(bytes: &[u8]) -> &[u8] {
+    &bytes[4..3 + u32::from_le_bytes(fixed(bytes)) as usize]
+}
+
+/// Where the first zero byte is. Names are short, so a word at a time beats a vector search.
+#[inline(always)]
+fn name_length(bytes: &[u8]) -> Option<usize> {
+    let mut at = 0;
+    while let Some(word) = bytes[at..].first_chunk() {
+        let word = u64::from_le_bytes(*word);
+        let zeros = word.wrapping_sub(0x0101_0101_0101_0101) & !word & 0x8080_8080_8080_8080;
+        if zeros != 0 {
+            return Some(at + zeros.trailing_zeros() as usize / 8);
+        }
+        at += 8;
+    }
+    bytes[at..].iter().position(|&byte| byte == 0).map(|more| at + more)
+}
+
+/// Splits a value of type `code` off the front of `bytes`, if it fits and is framed as its type demands.
+#[inline(always)]
+pub fn split_value(code: u8, bytes: &[u8]) -> Option<(&[u8], &[u8])> {
+    match code {
+        2 => split_terminated(bytes, 4, 5),
+        DOCUMENT | ARRAY => split_terminated(bytes, 0, 5),
+        1 | 9 | 17 | 18 => bytes.split_at_checked(8),
+        16 => bytes.split_at_checked(4),
+        7 => bytes.split_at_checked(12),
+        8 => bytes.split_at_checked(1).filter(|(truth, _)| truth[0] < 2),
+        _ => split_rare_value(code, bytes),
+    }
+}
+
+/// A value that begins with its length less `uncounted`, and ends with a zero byte.
+#[inline(always)]
+fn split_terminated(bytes: &[u8], uncounted: usize, least: usize) -> Option<(&[u8], &[u8])> {
+    let (value, rest) = bytes.split_at_checked(length(bytes)? + uncounted)?;
+    (value.len() >= least && value.last() == Some(&0)).then_some((value, rest))
+}
+
+fn split_rare_value(code: u8, bytes: &[u8]) -> Option<(&[u8], &[u8])> {
+    let size = match code {
+        6 | 10 | 127 | 255 => 0,
+        19 => 16,
+        5 => length(bytes)? + 5,
+        13 | 14 => split_terminated(bytes, 4, 5)?.0.len(),
+        12 => split_terminated(bytes, 4, 5)?.0.len() + 12,
+        11 => memchr::memchr_iter(0, bytes).nth(1)? + 1,
+        15 => {
+            let whole = bytes.get(4..length(bytes)?)?;
+            let (_, rest) = split_terminated(split_terminated(whole, 4, 5)?.1, 0, 5)?;
+            rest.is_empty().then_some(whole.len() + 4)?
+        }
+        _ => return None,
+    };
+    bytes.split_at_checked(size)
+}
+
+/// The value of type `code` that is exactly `bytes`, which have sound framing throughout.
+#[inline(always)]
+pub fn read_value(code: u8, bytes: &[u8]) -> Value<'_> {
+    match code {
+        1 => Value::Double(f64::from_le_bytes(fixed(bytes))),
+        2 => Value::String(&bytes[4..bytes.len() - 1]),
+        DOCUMENT => Value::Document(Document::raw(bytes)),
+        ARRAY => Value::Array(Array::raw(bytes)),
+        5 => Value::Binary(Binary(&bytes[4..])),
+        6 => Value::Undefined,
+        7 => Value::ObjectId(fixed(bytes)),
+        8 => Value::Bool(bytes[0] != 0),
+        9 => Value::Date(i64::from_le_bytes(fixed(bytes))),
+        10 => Value::Null,
+        11 => Value::Regex(Regex(bytes)),
+        12 => Value::DbPointer(DbPointer(bytes)),
+        13 => Value::Code(string(bytes)),
+        14 => Value::Symbol(string(bytes)),
+        15 => Value::CodeWithScope(CodeWithScope(&bytes[4..])),
+        16 => Value::Int(i32::from_le_bytes(fixed(bytes))),
+        17 => Value::Timestamp(u64::from_le_bytes(fixed(bytes))),
+        18 => Value::Long(i64::from_le_bytes(fixed(bytes))),
+        19 => Value::Decimal(Decimal::from_bytes(fixed(bytes))),
+        127 => Value::MaxKey,
+        255 => Value::MinKey,
+        _ => Value::Missing,
+    }
+}
+
+/// One element, whose own framing is sound. What it contains may be unchecked.
+#[derive(Clone, Copy)]
+pub struct Element<'a> {
+    pub code: u8,
+    pub name: &'a [u8],
+    pub bytes: &'a [u8],
+}
+
+impl<'a> Element<'a> {
+    #[inline(always)]
+    pub fn field(self) -> Field<'a> {
+        Field { name: self.name, value: read_value(self.code, self.bytes) }
+    }
+
+    /// Checks the framing of all that the element contains. It stands at `depth`.
+    #[inline(always)]
+    pub fn check(self, depth: usize) -> Result<()> {
+        match self.code {
+            DOCUMENT | ARRAY => check_elements(self.bytes, depth + 1),
+            15 => check_elements(&self.bytes[string(&self.bytes[4..]).len() + 9..], depth + 1),
+            _ => Ok(()),
+        }
+    }
+}
+
+/// The elements of a document. It stops at the end or before damage, and [`Self::finish`] tells which.
+#[derive(Clone)]
+pub struct Elements<'a> {
+    /// What is left, with the document's final zero.
+    rest: &'a [u8],
+}
+
+impl<'a> Elements<'a> {
+    #[inline(always)]
+    pub fn new(document: &'a [u8]) -> Self {
+        Self { rest: &document[4..] }
+    }
+
+    #[inline(always)]
+    pub fn finish(self) -> Result<()> {
+        if self.rest == [0] { Ok(()) } else { Err(damage(self.rest)) }
+    }
+}
+
+#[cold]
+fn damage(rest: &[u8]) -> anyhow::Error {
+    let Some((&code, rest)) = rest.split_first().filter(|(code, _)| **code != 0) else {
+        return anyhow!("a document's fields do not add up to its length");
+    };
+    let name = c_string(&rest[..rest.len().min(60)]).as_bstr();
+    match TYPES.iter().find(|known| known.0 == code) {
+        Some((_, kind)) => anyhow!("the {kind} field {name:?} is malformed or runs past the end of its document"),
+        None => anyhow!("the field {name:?} has the unknown type {code:#04x}"),
+    }
+}
+
+impl<'a> Iterator for Elements<'a> {
+    type Item = Element<'a>;
+
+    #[inline(always)]
+    fn next(&mut self) -> Option<Element<'a>> {
+        let (&code, rest) = self.rest.split_first().filter(|(code, _)| **code != 0)?;
+        let (name, rest) = rest.split_at_checked(name_length(rest)?)?;
+        let (bytes, rest) = split_value(code, rest.get(1..)?).filter(|(_, rest)| !rest.is_empty())?;
+        self.rest = rest;
+        Some(Element { code, name, bytes })
+    }
+}
+
+pub(super) fn find<'a>(document: &'a [u8], name: &[u8]) -> Value<'a> {
+    let found = Elements::new(document).find(|element| super::same_bytes(element.name, name));
+    found.map_or(Value::Missing, |element| element.field().value)
+}
+
+/// `bytes` as a document, if it is exactly one and has sound framing throughout.
+#[inline]
+pub fn check(bytes: &[u8]) -> Result<Document<'_>> {
+    ensure!(matches!(split_value(DOCUMENT, bytes), Some((_, []))), "a document does not end where its length says");
+    check_elements(bytes, 1).map(|()| Document::raw(bytes))
+}
+
+fn check_elements(document: &[u8], depth: usize) -> Result<()> {
+    check_depth(depth)?;
+    let mut elements = Elements::new(document);
+    for element in &mut elements {
+        element.check(depth)?;
+    }
+    elements.finish()
+}
+
+#[inline(always)]
+pub fn check_depth(depth: usize) -> Result<()> {
+    ensure!(depth <= MAX_DEPTH, "documents and arrays nest deeper than the limit of {MAX_DEPTH} levels");
+    Ok(())
+}
+
+/// Appends the value's bytes, without its type.
+#[inline]
+pub fn write_value(value: Value, out: &mut Vec<u8>) {
+    match value {
+        Value::Missing | Value::Undefined | Value::Null | Value::MinKey | Value::MaxKey => {}
+        Value::Bool(truth) => out.push(truth.into()),
+        Value::Int(n) => out.extend_from_slice(&n.to_le_bytes()),
+        Value::Long(n) | Value::Date(n) => out.extend_from_slice(&n.to_le_bytes()),
+        Value::Double(x) => out.extend_from_slice(&x.to_le_bytes()),
+        Value::Decimal(x) => out.extend_from_slice(&x.to_bytes()),
+        Value::Timestamp(n) => out.extend_from_slice(&n.to_le_bytes()),
+        Value::ObjectId(id) => out.extend_from_slice(&id),
+        Value::String(text) | Value::Symbol(text) | Value::Code(text) => {
+            write_counted(text.len() + 1, text, out);
+            out.push(0);
+        }
+        Value::Binary(Binary(bytes)) => write_counted(bytes.len() - 1, bytes, out),
+        Value::CodeWithScope(CodeWithScope(bytes)) => write_counted(bytes.len() + 4, bytes, out),
+        Value::Regex(Regex(bytes)) | Value::DbPointer(DbPointer(bytes)) => out.extend_from_slice(bytes),
+        Value::Document(document) => write_document(document, out),
+        Value::Array(array) => write_array(array, out),
+    }
+}
+
+#[inline]
+fn write_counted(count: usize, bytes: &[u8], out: &mut Vec<u8>) {
+    out.extend_from_slice(&(count as u32).to_le_bytes());
+    out.extend_from_slice(bytes);
+}
+
+pub fn write_document(document: Document, out: &mut Vec<u8>) {
+    match document.view() {
+        View::Raw(bytes) => out.extend_from_slice(bytes),
+        View::Built(fields) => {
+            write_framed(out, |out| fields.iter().for_each(|field| write_element(field.name, field.value, out)));
+        }
+    }
+}
+
+fn write_array(array: Array, out: &mut Vec<u8>) {
+    match array.view() {
+        View::Raw(bytes) => out.extend_from_slice(bytes),
+        View::Built(items) => write_framed(out, |out| {
+            for (index, item) in items.iter().enumerate() {
+                write_element(itoa::Buffer::new().format(index).as_bytes(), *item, out);
+            }
+        }),
+    }
+}
+
+#[inline]
+fn write_framed(out: &mut Vec<u8>, write_elements: impl FnOnce(&mut Vec<u8>)) {
+    let start = out.len();
+    out.extend_from_slice(&[0; 4]);
+    write_elements(out);
+    out.push(0);
+    let size = (out.len() - start) as u32;
+    out[start..start + 4].copy_from_slice(&size.to_le_bytes());
+}
+
+#[inline]
+fn write_element(name: &[u8], value: Value, out: &mut Vec<u8>) {
+    out.push(type_code(value));
+    out.extend_from_slice(name);
+    out.push(0);
+    write_value(value, out);
+}
+
+/// Appends any value, even a missing one, with its type: the form for our own buffers and spill files.
+#[inline]
+pub fn write_tagged(value: Value, out: &mut Vec<u8>) {
+    out.push(type_code(value));
+    write_value(value, out);
+}
+
+/// Takes what [`write_tagged`] wrote off the front of `bytes`.
+#[inline]
+pub fn take_tagged<'a>(bytes: &mut &'a [u8]) -> Value<'a> {
+    let (code, rest) = (bytes[0], &bytes[1..]);
+    let (value, rest) = split_value(code, rest).unwrap_or((&[], rest));
+    *bytes = rest;
+    read_value(code, value)
+}
+
+/// The size of the value as BSON, without its type.
+pub fn size(value: Value) -> usize {
+    match value {
+        Value::Missing | Value::Undefined | Value::Null | Value::MinKey | Value::MaxKey => 0,
+        Value::Bool(_) => 1,
+        Value::Int(_) => 4,
+        Value::Long(_) | Value::Date(_) | Value::Double(_) | Value::Timestamp(_) => 8,
+        Value::ObjectId(_) => 12,
+        Value::Decimal(_) => 16,
+        Value::String(text) | Value::Symbol(text) | Value::Code(text) => text.len() + 5,
+        Value::Binary(Binary(bytes)) | Value::CodeWithScope(CodeWithScope(bytes)) => bytes.len() + 4,
+        Value::Regex(Regex(bytes)) | Value::DbPointer(DbPointer(bytes)) => bytes.len(),
+        Value::Document(document) => match document.view() {
+            View::Raw(bytes) => bytes.len(),
+            View::Built(fields) => fields.iter().fold(5, |sum, field| sum + 2 + field.name.len() + size(field.value)),
+        },
+        Value::Array(array) => match array.view() {
+            View::Raw(bytes) => bytes.len(),
+            View::Built(items) => items
+                .iter()
+                .enumerate()
+                .fold(5, |sum, (index, item)| sum + 3 + index.checked_ilog10().unwrap_or(0) as usize + size(*item)),
+        },
+    }
+}

@@ -1,0 +1,289 @@
+//! Documents and arrays: either raw BSON with sound framing, or a slice in an arena.
+
+use std::marker::PhantomData;
+use std::ptr::NonNull;
+use std::slice;
+
+use super::{Arena, ArenaVec, Value, bson};
+
+#[derive(Clone, Copy)]
+pub struct Field<'a> {
+    pub name: &'a [u8],
+    pub value: Value<'a>,
+}
+
+/// The two forms of a document or an array.
+#[derive(Clone, Copy)]
+pub enum View<'a, T> {
+    Raw(&'a [u8]),
+    Built(&'a [T]),
+}
+
+/// A [`View`] in two words, with the form in the lowest bit of the length.
+#[derive(Clone, Copy)]
+struct Packed<'a, T> {
+    start: NonNull<u8>,
+    length_and_form: usize,
+    borrows: PhantomData<&'a [T]>,
+}
+
+// SAFETY: it stands for a shared slice of bytes, fields or values, all of which are plain shared data.
+unsafe impl<T> Send for Packed<'_, T> {}
+unsafe impl<T> Sync for Packed<'_, T> {}
+
+impl<'a, T> Packed<'a, T> {
+    #[inline]
+    const fn new(view: View<'a, T>) -> Self {
+        let (start, length_and_form) = match view {
+            View::Raw(bytes) => (NonNull::from_ref(bytes).cast(), bytes.len() << 1 | 1),
+            View::Built(items) => (NonNull::from_ref(items).cast(), items.len() << 1),
+        };
+        Self { start, length_and_form, borrows: PhantomData }
+    }
+
+    #[inline]
+    fn view(self) -> View<'a, T> {
+        let (start, length) = (self.start.as_ptr(), self.length_and_form >> 1);
+        // SAFETY: this rebuilds the slice that `new` took apart, with its type and lifetime.
+        unsafe {
+            match self.length_and_form & 1 {
+                1 => View::Raw(slice::from_raw_parts(start, length)),
+                _ => View::Built(slice::from_raw_parts(start.cast(), length)),
+            }
+        }
+    }
+
+    #[inline]
+    fn iter(self) -> Iter<'a, T> {
+        match self.view() {
+            View::Raw(bytes) => Iter::Raw(bson::Elements::new(bytes)),
+            View::Built(items) => Iter::Built(items.iter()),
+        }
+    }
+
+    #[inline]
+    fn len(self) -> usize {
+        match self.view() {
+            View::Raw(bytes) => bson::Elements::new(bytes).count(),
+            View::Built(items) => items.len(),
+        }
+    }
+
+    #[inline]
+    fn is_empty(self) -> bool {
+        match self.view() {
+            View::Raw(bytes) => bytes.len() == bson::EMPTY.len(),
+            View::Built(items) => items.is_empty(),
+        }
+    }
+}
+
+#[derive(Clone)]
+pub enum Iter<'a, T> {
+    Raw(bson::Elements<'a>),
+    Built(slice::Iter<'a, T>),
+}
+
+impl<'a, T: Copy + From<Field<'a>>> Iterator for Iter<'a, T> {
+    type Item = T;
+
+    #[inline(always)]
+    fn next(&mut self) -> Option<T> {
+        match self {
+            Self::Raw(elements) => elements.next().map(|element| element.field().into()),
+            Self::Built(items) => items.next().copied(),
+        }
+    }
+
+    #[inline]
+    fn size_hint(&self) -> (usize, Option<usize>) {
+        match self {
+            Self::Raw(_) => (0, None),
+            Self::Built(items) => items.size_hint(),
+        }
+    }
+}
+
+impl<'a> From<Field<'a>> for Value<'a> {
+    #[inline]
+    fn from(field: Field<'a>) -> Self {
+        field.value
+    }
+}
+
+/// Fields in order. A name may repeat, and then a look-up finds the first.
+#[derive(Clone, Copy)]
+pub struct Document<'a>(Packed<'a, Field<'a>>);
+
+impl<'a> Document<'a> {
+    pub const EMPTY: Self = Self::new(&[]);
+
+    /// No field may be missing.
+    #[inline]
+    pub const fn new(fields: &'a [Field<'a>]) -> Self {
+        Self(Packed::new(View::Built(fields)))
+    }
+
+    /// `bytes` is one BSON document that we wrote, or that [`bson::check`] accepted.
+    #[inline]
+    pub const fn raw(bytes: &'a [u8]) -> Self {
+        Self(Packed::new(View::Raw(bytes)))
+    }
+
+    /// A document of `fields`, without the missing ones.
+    #[inline]
+    pub fn of<N: AsRef<[u8]> + ?Sized + 'a>(
+        fields: impl IntoIterator<Item = (&'a N, Value<'a>)>,
+        arena: &'a Arena,
+    ) -> Self {
+        let fields = fields.into_iter();
+        let mut kept = ArenaVec::with_capacity_in(fields.size_hint().0, arena);
+        for (name, value) in fields.filter(|(_, value)| !value.is_missing()) {
+            kept.push(Field { name: name.as_ref(), value });
+        }
+        Self::new(kept.into_bump_slice())
+    }
+
+    #[inline]
+    pub fn view(self) -> View<'a, Field<'a>> {
+        self.0.view()
+    }
+
+    #[inline]
+    pub fn iter(self) -> Iter<'a, Field<'a>> {
+        self.0.iter()
+    }
+
+    /// Walks a raw document.
+    #[inline]
+    pub fn len(self) -> usize {
+        self.0.len()
+    }
+
+    #[inline]
+    pub fn is_empty(self) -> bool {
+        self.0.is_empty()
+    }
+
+    #[inline(always)]
+    pub fn get(self, name: impl AsRef<[u8]>) -> Value<'a> {
+        let name = name.as_ref();
+        match self.view() {
+            View::Raw(bytes) => bson::find(bytes, name),
+            View::Built(fields) => {
+                fields.iter().find(|field| same_bytes(field.name, name)).map_or(Value::Missing, |field| field.value)
+            }
+        }
+    }
+
+    /// A copy in which `name` has `value`, in its old place or else at the end. A missing value removes it.
+    #[inline]
+    pub fn with(self, name: &'a [u8], value: Value<'a>, arena: &'a Arena) -> Self {
+        let old = self.iter();
+        let mut fields = ArenaVec::with_capacity_in(old.size_hint().1.unwrap_or(15) + 1, arena);
+        old.for_each(|field| fields.push(field));
+        match (fields.iter().position(|field| same_bytes(field.name, name)), value) {
+            (Some(at), Value::Missing) => drop(fields.remove(at)),
+            (Some(at), _) => fields[at].value = value,
+            (None, Value::Missing) => {}
+            (None, _) => fields.push(Field { name, value }),
+        }
+        Self::new(fields.into_bump_slice())
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct Array<'a>(Packed<'a, Value<'a>>);
+
+impl<'a> Array<'a> {
+    pub const EMPTY: Self = Self::new(&[]);
+
+    /// No item may be missing.
+    #[inline]
+    pub const fn new(items: &'a [Value<'a>]) -> Self {
+        Self(Packed::new(View::Built(items)))
+    }
+
+    /// As [`Document::raw`]. The names in it are ignored.
+    #[inline]
+    pub const fn raw(bytes: &'a [u8]) -> Self {
+        Self(Packed::new(View::Raw(bytes)))
+    }
+
+    #[inline]
+    pub fn view(self) -> View<'a, Value<'a>> {
+        self.0.view()
+    }
+
+    #[inline]
+    pub fn iter(self) -> Iter<'a, Value<'a>> {
+        self.0.iter()
+    }
+
+    /// Walks a raw array.
+    #[inline]
+    pub fn len(self) -> usize {
+        self.0.len()
+    }
+
+    #[inline]
+    pub fn is_empty(self) -> bool {
+        self.0.is_empty()
+    }
+
+    /// Walks a raw array: for many look-ups, use [`Self::to_slice`].
+    #[inline]
+    pub fn get(self, index: usize) -> Value<'a> {
+        match self.view() {
+            View::Raw(bytes) => bson::Elements::new(bytes).nth(index).map(|element| element.field().value),
+            View::Built(items) => items.get(index).copied(),
+        }
+        .unwrap_or_default()
+    }
+
+    #[inline]
+    pub fn to_slice(self, arena: &'a Arena) -> &'a [Value<'a>] {
+        match self.view() {
+            View::Raw(_) => ArenaVec::from_iter_in(self, arena).into_bump_slice(),
+            View::Built(items) => items,
+        }
+    }
+}
+
+impl<'a> IntoIterator for Document<'a> {
+    type Item = Field<'a>;
+    type IntoIter = Iter<'a, Field<'a>>;
+
+    #[inline]
+    fn into_iter(self) -> Self::IntoIter {
+        self.iter()
+    }
+}
+
+impl<'a> IntoIterator for Array<'a> {
+    type Item = Value<'a>;
+    type IntoIter = Iter<'a, Value<'a>>;
+
+    #[inline]
+    fn into_iter(self) -> Self::IntoIter {
+        self.iter()
+    }
+}
+
+/// `a == b`, without a call into the C library for the short names and keys that dominate.
+#[inline(always)]
+pub fn same_bytes(a: &[u8], b: &[u8]) -> bool {
+    #[inline(always)]
+    fn same_ends<const N: usize>(a: &[u8], b: &[u8]) -> bool {
+        a.first_chunk::<N>() == b.first_chunk::<N>() && a.last_chunk::<N>() == b.last_chunk::<N>()
+    }
+    a.len() == b.len()
+        && match a.len() {
+            0..2 => same_ends::<1>(a, b),
+            2..4 => same_ends::<2>(a, b),
+            4..8 => same_ends::<4>(a, b),
+            8..16 => same_ends::<8>(a, b),
+            16..=32 => same_ends::<16>(a, b),
+            _ => a == b,
+        }
+}

@@ -1,0 +1,123 @@
+//! The one key encoding, for sorting, grouping, sets, joins, windows and spills.
+//!
+//! Keys sort as [`super::compare`] does and are equal when it says so: `1`, `1.0` and `NumberLong(1)` share one.
+//! No key is a prefix of another, so they can be concatenated, and inverted for a descending order.
+
+use std::cmp::Ordering;
+
+use super::{Collation, Value, compare_numbers};
+
+/// Appends the key of `value`.
+#[inline]
+pub fn write(value: Value, collation: Collation, out: &mut Vec<u8>) {
+    out.push(value.rank());
+    write_body(value, collation, out);
+}
+
+/// Appends a key that sorts in the opposite order if `descending`.
+#[inline]
+pub fn write_directed(value: Value, descending: bool, collation: Collation, out: &mut Vec<u8>) {
+    let start = out.len();
+    write(value, collation, out);
+    if descending {
+        out[start..].iter_mut().for_each(|byte| *byte = !*byte);
+    }
+}
+
+pub fn to_vec(value: Value, collation: Collation) -> Vec<u8> {
+    let mut key = Vec::new();
+    write(value, collation, &mut key);
+    key
+}
+
+#[inline]
+fn write_body(value: Value, collation: Collation, out: &mut Vec<u8>) {
+    match value {
+        Value::Missing | Value::Undefined | Value::Null | Value::MinKey | Value::MaxKey => {}
+        Value::Int(n) => write_double(n.into(), Ordering::Equal, out),
+        Value::Long(n) if n.unsigned_abs() <= 1 << 53 => write_double(n as f64, Ordering::Equal, out),
+        Value::Double(x) => write_double(x, Ordering::Equal, out),
+        Value::String(text) | Value::Symbol(text) if collation.is_binary() => write_text(text, out),
+        Value::Date(time) => out.extend_from_slice(&(time as u64 ^ 1 << 63).to_be_bytes()),
+        Value::ObjectId(id) => out.extend_from_slice(&id),
+        Value::Bool(truth) => out.push(truth.into()),
+        _ => write_rare_body(value, collation, out),
+    }
+}
+
+fn write_rare_body(value: Value, collation: Collation, out: &mut Vec<u8>) {
+    match value {
+        Value::Document(document) => {
+            for field in document {
+                out.push(field.value.rank());
+                out.extend_from_slice(field.name);
+                out.push(0);
+                write_body(field.value, collation, out);
+            }
+            out.push(0);
+        }
+        Value::Array(array) => {
+            array.iter().for_each(|item| write(item, collation, out));
+            out.push(0);
+        }
+        Value::String(text) | Value::Symbol(text) => write_text(&collation.sort_key(text), out),
+        Value::Code(text) => write_text(text, out),
+        Value::Timestamp(time) => out.extend_from_slice(&time.to_be_bytes()),
+        Value::Regex(regex) => out.extend_from_slice(regex.0),
+        Value::Binary(super::Binary(bytes)) | Value::DbPointer(super::DbPointer(bytes)) => {
+            out.extend_from_slice(&(bytes.len() as u32).to_be_bytes());
+            out.extend_from_slice(bytes);
+        }
+        Value::CodeWithScope(code) => {
+            write_text(code.code(), out);
+            write_body(code.scope().into(), Collation::BINARY, out);
+        }
+        _ => write_wide_number(value, out),
+    }
+}
+
+/// A number is its nearest double, then the side of that double on which it lies.
+#[inline]
+fn write_double(x: f64, side: Ordering, out: &mut Vec<u8>) {
+    // Adding zero turns -0.0 into 0.0.
+    let bits = (x + 0.0).to_bits();
+    let ordered = if x.is_nan() { 0 } else { bits ^ ((bits as i64 >> 63) as u64 | 1 << 63) };
+    let mut bytes = [(side as i8 + 1) as u8; 9];
+    bytes[..8].copy_from_slice(&ordered.to_be_bytes());
+    out.extend_from_slice(&bytes);
+}
+
+/// A long or decimal that no double equals is followed by its exact digits.
+fn write_wide_number(number: Value, out: &mut Vec<u8>) {
+    let nearest = number.as_f64().unwrap_or(f64::NAN);
+    let side = compare_numbers(number, Value::Double(nearest));
+    write_double(nearest, side, out);
+    if side.is_ne()
+        && let Some((negative, coefficient, exponent)) = super::Decimal::for_comparison(number).and_then(|x| x.parts())
+    {
+        let padding = 33 - coefficient.ilog10();
+        let flip = if negative { u128::MAX } else { 0 };
+        out.extend_from_slice(&((exponent - padding as i32 + 0x4000) as u16 ^ flip as u16).to_be_bytes());
+        out.extend_from_slice(&((coefficient * 10u128.pow(padding)) ^ flip).to_be_bytes());
+    }
+}
+
+/// Two zeros end the text, and a zero inside it is followed by 255.
+#[inline]
+fn write_text(text: &[u8], out: &mut Vec<u8>) {
+    if has_zero(text) {
+        text.iter().for_each(|&byte| out.extend_from_slice(&[byte, 255][..if byte == 0 { 2 } else { 1 }]));
+    } else {
+        out.extend_from_slice(text);
+    }
+    out.extend_from_slice(&[0, 0]);
+}
+
+#[inline]
+fn has_zero(text: &[u8]) -> bool {
+    let in_word = |word: &[u8; 8]| word.iter().fold(false, |found, &byte| found | (byte == 0));
+    match text.last_chunk() {
+        Some(last) => text.as_chunks().0.iter().any(in_word) || in_word(last),
+        None => text.contains(&0),
+    }
+}

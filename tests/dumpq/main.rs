@@ -1,0 +1,13 @@
+//! All tests, in one binary so that it is linked once. They drive dumpq through its command line.
+
+mod cases;
+mod cli;
+mod examples;
+mod inputs;
+mod inspect;
+mod numbers;
+mod outputs;
+mod properties;
+pub mod support;
+mod syntax;
+mod write;
