@@ -1,0 +1,131 @@
+//! The bare text of numbers, ids, dates and binary data, appended to a buffer.
+
+use std::fmt::Display;
+use std::io::Write;
+
+use base64::display::Base64Display;
+use base64::engine::general_purpose::STANDARD as BASE64;
+
+use crate::value::Binary;
+
+/// The first instant whose year has five digits.
+pub const YEAR_10000: i64 = 253_402_300_800_000;
+pub const DAY: i64 = 86_400_000;
+
+pub fn shown(value: impl Display, out: &mut Vec<u8>) {
+    // Writing to memory cannot fail.
+    let _ = write!(out, "{value}");
+}
+
+#[inline]
+pub fn integer(n: i64, out: &mut Vec<u8>) {
+    out.extend_from_slice(itoa::Buffer::new().format(n).as_bytes());
+}
+
+/// The shortest digits that read back exactly.
+pub fn double(x: f64, out: &mut Vec<u8>) {
+    let mut buffer = zmij::Buffer::new();
+    let text = match x {
+        f64::INFINITY => "Infinity",
+        f64::NEG_INFINITY => "-Infinity",
+        _ => buffer.format(x),
+    };
+    out.extend_from_slice(text.as_bytes());
+}
+
+/// As [`double`], but with mongoexport's exponent from 1e6 up and below 1e-4: `1E+06`, `1.5E-05`.
+pub fn exported(x: f64, out: &mut Vec<u8>) {
+    if (1e-4..1e6).contains(&x.abs()) || x == 0.0 || !x.is_finite() {
+        return double(x, out);
+    }
+    let mut buffer = zmij::Buffer::new();
+    let text = buffer.format_finite(x.abs());
+    let (mantissa, exponent) = text.split_once('e').unwrap_or((text, "0"));
+    let (whole, fraction) = mantissa.split_once('.').unwrap_or((mantissa, ""));
+    let digits = || whole.bytes().chain(fraction.bytes());
+    let zeros = digits().take_while(|&digit| digit == b'0').count();
+    let exponent = exponent.parse().unwrap_or(0) + whole.len() as i64 - zeros as i64 - 1;
+
+    out.extend((x < 0.0).then_some(b'-'));
+    let mut significant = digits().skip(zeros);
+    out.extend(significant.next());
+    out.push(b'.');
+    out.extend(significant);
+    while out.pop_if(|last| *last == b'0').is_some() {}
+    out.pop_if(|last| *last == b'.');
+    out.extend_from_slice(if exponent < 0 { b"E-" } else { b"E+" });
+    out.extend((exponent.abs() < 10).then_some(b'0'));
+    integer(exponent.abs(), out);
+}
+
+/// The two digits of every number below `radix` squared.
+const fn pairs<const N: usize>(radix: usize) -> [[u8; 2]; N] {
+    let digits = b"0123456789abcdef";
+    let mut pairs = [[0; 2]; N];
+    let mut n = 0;
+    while n < N {
+        pairs[n] = [digits[n / radix], digits[n % radix]];
+        n += 1;
+    }
+    pairs
+}
+
+static HEX: [[u8; 2]; 256] = pairs(16);
+static DECIMAL: [[u8; 2]; 100] = pairs(10);
+
+#[inline]
+pub fn object_id(id: [u8; 12], out: &mut Vec<u8>) {
+    out.extend_from_slice(id.map(|byte| HEX[usize::from(byte)]).as_flattened());
+}
+
+/// ISO 8601 in UTC, without trailing zeros in the fraction. Years outside 0 to 9999 have a sign.
+pub fn date(millis: i64, out: &mut Vec<u8>) {
+    let (year, month, day) = civil(millis.div_euclid(DAY));
+    let millis = millis.rem_euclid(DAY) as u32;
+    let (seconds, fraction) = (millis / 1000, millis % 1000);
+    if !(0..10_000).contains(&year) {
+        out.push(if year < 0 { b'-' } else { b'+' });
+        shown(format_args!("{:02}", year.abs() / 10_000), out);
+    }
+    let year = (year.abs() % 10_000) as u32;
+    let mut text = *b"0000-00-00T00:00:00.0000";
+    let clock = [(11, seconds / 3600), (14, seconds / 60 % 60), (17, seconds % 60), (20, fraction / 10)];
+    let calendar = [(0, year / 100), (2, year % 100), (5, month), (8, day), (22, fraction % 10 * 10)];
+    let mut put = |(at, n): (usize, u32)| text[at..at + 2].copy_from_slice(&DECIMAL[n as usize]);
+    calendar.into_iter().for_each(&mut put);
+    clock.into_iter().for_each(&mut put);
+    let length = match fraction {
+        0 => 19,
+        _ => 21 + usize::from(!fraction.is_multiple_of(100)) + usize::from(!fraction.is_multiple_of(10)),
+    };
+    text[length] = b'Z';
+    let end = out.len() + length + 1;
+    out.extend_from_slice(&text);
+    out.truncate(end);
+}
+
+/// The year, month and day of a day counted from 1970. Calendar libraries stop far short of BSON's range.
+#[inline]
+fn civil(days: i64) -> (i64, u32, u32) {
+    // In eras of 400 years that begin on 1 March, a leap day is always the last of its year.
+    let days = days + 719_468;
+    let (era, day) = (days.div_euclid(146_097), days.rem_euclid(146_097) as u32);
+    let year = (day - day / 1460 + day / 36_524 - day / 146_096) / 365;
+    let day = day - (365 * year + year / 4 - year / 100);
+    let month = (5 * day + 2) / 153;
+    (era * 400 + i64::from(year + month / 10), (month + 2) % 12 + 1, day - (153 * month + 2) / 5 + 1)
+}
+
+pub fn base64(binary: Binary, out: &mut Vec<u8>) {
+    // The old subtype 2 begins with a second length, which text formats leave out.
+    let data = binary.data().get(4..).filter(|_| binary.subtype() == 2).unwrap_or(binary.data());
+    shown(Base64Display::new(data, &BASE64), out);
+}
+
+/// A UUID with its hyphens, and anything else in base64.
+pub fn binary(binary: Binary, out: &mut Vec<u8>) {
+    match binary.data().try_into() {
+        Ok(bytes) if binary.subtype() == 4 => shown(::bson::Uuid::from_bytes(bytes), out),
+        _ => base64(binary, out),
+    }
+}
