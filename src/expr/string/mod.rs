@@ -1,5 +1,9 @@
 //! Operators on strings.
 
+mod pattern;
+
+pub use pattern::Pattern;
+
 use super::Operator;
 
 pub const OPERATORS: &[Operator] = &[];
