@@ -1,49 +1,117 @@
 //! The query language of `$match` and `find`.
+//!
+//! A query compiles to a tree of [`Node`]s, whose leaves test the values that a path [`reach`]es.
 
-use anyhow::{Result, bail};
+mod array;
+mod compare;
+mod compile;
+mod element;
+mod logic;
+mod node;
+pub mod reach;
 
-use crate::expr::Row;
-use crate::plan::{Compiler, Needs};
+use std::cell::RefCell;
+
+use anyhow::Result;
+
+pub use compile::{Build, Operand, Operator};
+pub use node::{Condition, Node};
+
+use crate::expr::{Expr, Row};
+use crate::plan::Needs;
 use crate::table::{Kind, Table};
 use crate::value::{Path, Spec};
 
-pub static OPERATORS: Table<()> = Table { kind: Kind::Query, families: &[] };
+pub static OPERATORS: Table<Build> = Table {
+    kind: Kind::Query,
+    families: &[
+        ("Comparison", compare::OPERATORS),
+        ("Logic and expressions", logic::OPERATORS),
+        ("Types, patterns and bits", element::OPERATORS),
+        ("Arrays", array::OPERATORS),
+    ],
+};
 
 /// A compiled query. The default passes everything.
 #[derive(Default)]
-pub struct Filter(Vec<Filter>);
+pub struct Filter(Vec<Conjunct>);
+
+/// One part that must pass, and the query that would give it alone.
+struct Conjunct {
+    node: Node,
+    source: Spec,
+}
 
 impl Filter {
-    pub fn matches(&self, _row: &Row) -> Result<bool> {
-        Ok(self.0.is_empty())
+    #[inline]
+    pub fn matches(&self, row: &Row) -> Result<bool> {
+        for conjunct in &self.0 {
+            if !conjunct.node.holds(row.document.into(), row)? {
+                return Ok(false);
+            }
+        }
+        Ok(true)
     }
 
     /// Adds the paths that it reads.
-    pub fn add_needs(&self, _needs: &mut Needs) {}
+    pub fn add_needs(&self, needs: &mut Needs) {
+        self.leaves().for_each(|leaf| match leaf {
+            Node::Condition(condition) => condition.add_needs(needs),
+            Node::Expr(expr) => expr.add_needs(needs),
+            Node::All(_) | Node::Any(_) | Node::Not(_) => {}
+        });
+    }
 
     /// The parts that must all pass, in order.
     pub fn into_conjuncts(self) -> Vec<Self> {
-        self.0
+        self.0.into_iter().map(|conjunct| Self(vec![conjunct])).collect()
     }
 
     /// The inverse of [`Self::into_conjuncts`].
     pub fn all_of(conjuncts: Vec<Self>) -> Self {
-        Self(conjuncts)
+        Self(conjuncts.into_iter().flat_map(|filter| filter.0).collect())
     }
 
     /// The paths on which the outcome depends, or none if it may not be moved, as with `$rand`.
     pub fn paths(&self) -> Option<Vec<Path>> {
-        None
+        let conditions = self.leaves().filter_map(Node::as_condition);
+        let paths = RefCell::new(Vec::from_iter(conditions.map(Condition::unindexed_path)));
+        let is_volatile = self.uses(&|expr| {
+            if let Expr::Field(path) = expr {
+                paths.borrow_mut().push(path.clone());
+            }
+            expr.is_volatile()
+        });
+        (!is_volatile).then(|| paths.into_inner())
+    }
+
+    /// Whether `test` holds for any expression in it, at any depth.
+    pub fn uses(&self, test: &impl Fn(&Expr) -> bool) -> bool {
+        self.leaves().any(|leaf| matches!(leaf, Node::Expr(expr) if expr.any(test)))
+    }
+
+    /// The two sides, if the filter is exactly `{$expr: {$eq: [a, b]}}`.
+    pub fn equality(&self) -> Option<(&Expr, &Expr)> {
+        let [Conjunct { node: Node::Expr(Expr::Call(call)), .. }] = &self.0[..] else { return None };
+        let ("$eq", [a, b]) = (call.name, &call.args[..]) else { return None };
+        Some((a, b))
+    }
+
+    /// The path and constant of each `$eq`, `$gt`, `$gte`, `$lt` and `$lte` that is not negated, and of each item
+    /// of such an `$in`.
+    pub fn comparisons(&self) -> Vec<(Path, Spec)> {
+        let leaves = self.0.iter().flat_map(|conjunct| conjunct.node.leaves(false));
+        let conditions = leaves.filter_map(Node::as_condition);
+        conditions.flat_map(|it| it.constants.iter().map(|constant| (it.path.clone(), *constant))).collect()
     }
 
     /// The query as text, for `--explain`.
     pub fn explain(&self) -> String {
-        String::new()
+        let parts: Vec<_> = self.0.iter().map(|conjunct| conjunct.source.to_string()).collect();
+        if parts.is_empty() { "{}".to_owned() } else { parts.join(" and ") }
     }
-}
 
-impl Compiler {
-    pub fn filter(&mut self, _spec: Spec) -> Result<Filter> {
-        bail!("queries are not supported")
+    fn leaves(&self) -> impl Iterator<Item = &Node> {
+        self.0.iter().flat_map(|conjunct| conjunct.node.leaves(true))
     }
 }
