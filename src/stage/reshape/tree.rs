@@ -1,0 +1,195 @@
+//! The tree of field names behind every projection, applied in one pass over each level of a document.
+//!
+//! Fields that pass through keep their order, and new ones follow in the order written. An array on the way is
+//! entered, at any depth.
+
+use anyhow::{Result, bail};
+use hashbrown::HashMap;
+
+use crate::expr::{Expr, Row};
+use crate::plan::Needs;
+use crate::value::{Arena, ArenaVec, Document, Field, Path, Value, same_bytes};
+
+/// Up to this many names, comparing each beats hashing.
+const FEW: usize = 12;
+
+pub enum Action {
+    Keep,
+    Drop,
+    Compute(Expr),
+    Enter(Tree),
+}
+
+#[derive(Default)]
+pub struct Tree {
+    entries: Vec<(&'static [u8], Action)>,
+    places: HashMap<&'static [u8], usize>,
+    /// Fields that it does not name are dropped.
+    is_inclusion: bool,
+    /// Something is computed at or below this level, so whatever stands here becomes a document.
+    computes: bool,
+}
+
+impl Tree {
+    pub fn new(is_inclusion: bool) -> Self {
+        Self { is_inclusion, ..Self::default() }
+    }
+
+    /// Refuses a path that lies within an earlier one, or holds it.
+    pub fn insert(&mut self, path: &Path, action: Action) -> Result<()> {
+        let mut tree = self;
+        let computes = matches!(action, Action::Compute(_));
+        let Some((last, parents)) = path.0.split_last() else { bail!("a field path cannot be empty") };
+        for name in parents {
+            tree.computes |= computes;
+            let at = tree.find(name).unwrap_or_else(|| tree.push(name, Action::Enter(Self::new(tree.is_inclusion))));
+            let Action::Enter(inner) = &mut tree.entries[at].1 else { bail!("{path} lies within an earlier field") };
+            tree = inner;
+        }
+        if tree.find(last).is_some() {
+            bail!("{path} is given twice, or holds an earlier field");
+        }
+        tree.computes |= computes;
+        tree.push(last, action);
+        Ok(())
+    }
+
+    fn push(&mut self, name: &'static [u8], action: Action) -> usize {
+        self.places.insert(name, self.entries.len());
+        self.entries.push((name, action));
+        self.entries.len() - 1
+    }
+
+    #[inline(always)]
+    fn find(&self, name: &[u8]) -> Option<usize> {
+        match self.entries.len() {
+            ..=FEW => self.entries.iter().position(|(other, _)| same_bytes(other, name)),
+            _ => self.places.get(name).copied(),
+        }
+    }
+
+    /// Expressions read `row`, whatever the level of `input`.
+    pub fn apply<'a>(&self, input: Document<'a>, row: &Row<'a>) -> Result<Document<'a>> {
+        let seen = row.arena.alloc_slice_fill_copy(self.entries.len(), false);
+        let others = if self.is_inclusion { 0 } else { input.iter().size_hint().1.unwrap_or(16) };
+        let mut output = ArenaVec::with_capacity_in(others + self.entries.len(), row.arena);
+        let mut push = |name, value: Value<'a>| {
+            if !value.is_missing() {
+                output.push(Field { name, value });
+            }
+        };
+        for Field { name, value } in input {
+            match self.find(name).map(|at| (&self.entries[at].1, &mut seen[at])) {
+                Some((Action::Drop, _)) => {}
+                // An inclusion puts what it computes at the end, even if the input has a field of that name.
+                Some((Action::Compute(_), _)) if self.is_inclusion => {}
+                Some((action, seen @ false)) => {
+                    *seen = true;
+                    push(name, action.apply(value, row)?);
+                }
+                _ if self.is_inclusion => {}
+                _ => push(name, value),
+            }
+        }
+        if self.computes {
+            for ((name, action), _) in self.entries.iter().zip(seen).filter(|(_, seen)| !**seen) {
+                push(name, action.apply(Value::Missing, row)?);
+            }
+        }
+        Ok(Document::new(output.into_bump_slice()))
+    }
+
+    fn enter<'a>(&self, value: Value<'a>, row: &Row<'a>) -> Result<Value<'a>> {
+        match value {
+            Value::Document(document) => self.apply(document, row).map(Value::from),
+            Value::Array(array) => {
+                let mut items = ArenaVec::with_capacity_in(array.len(), row.arena);
+                for item in array {
+                    items.extend(Some(self.enter(item, row)?).filter(|item| !item.is_missing()));
+                }
+                Ok(items.into())
+            }
+            _ if self.computes => self.apply(Document::EMPTY, row).map(Value::from),
+            _ if self.is_inclusion => Ok(Value::Missing),
+            _ => Ok(value),
+        }
+    }
+
+    /// Forgets the entries that nothing reads `after` it, and gives what it needs of the value that it is applied to.
+    /// What its expressions need of the whole document is added to `read`.
+    pub fn narrow(&mut self, after: &Needs, read: &mut Needs) -> Needs {
+        let mut needs = if self.is_inclusion { Needs::default() } else { after.clone() };
+        let nothing = Needs::default();
+        self.places.clear();
+        for (name, mut action) in std::mem::take(&mut self.entries) {
+            let wanted = after.under(&[name]);
+            if wanted.is_none() && !action.can_fail() {
+                continue;
+            }
+            let inner = wanted.unwrap_or(&nothing);
+            let passed = match &mut action {
+                Action::Keep => Some(inner.clone()),
+                Action::Drop => None,
+                Action::Enter(tree) => Some(tree.narrow(inner, read)),
+                Action::Compute(expr) => {
+                    expr.add_needs_for(inner, read);
+                    // The old field lends its place to the new one.
+                    (!self.is_inclusion && wanted.is_some()).then(Needs::default)
+                }
+            };
+            needs.remove(&[name]);
+            passed.into_iter().for_each(|passed| needs.add_under(&[name], passed));
+            self.push(name, action);
+        }
+        needs
+    }
+
+    /// Whether a query finds the same at `path` before and after.
+    pub fn preserves(&self, path: &[&[u8]]) -> bool {
+        let [name, rest @ ..] = path else { return false };
+        match self.find(name).map(|at| &self.entries[at].1) {
+            None => !self.is_inclusion,
+            Some(Action::Keep) => true,
+            // Including or computing changes the scalars in an array, and a name of digits may be a place in one.
+            Some(Action::Enter(tree)) if !tree.is_inclusion && !tree.computes => {
+                rest.first().is_some_and(|name| !name.iter().all(u8::is_ascii_digit)) && tree.preserves(rest)
+            }
+            Some(_) => false,
+        }
+    }
+}
+
+impl Action {
+    #[inline(always)]
+    fn apply<'a>(&self, value: Value<'a>, row: &Row<'a>) -> Result<Value<'a>> {
+        match self {
+            Self::Keep => Ok(value),
+            Self::Drop => Ok(Value::Missing),
+            Self::Compute(expr) => expr.eval(row),
+            Self::Enter(tree) => tree.enter(value, row),
+        }
+    }
+
+    fn can_fail(&self) -> bool {
+        match self {
+            Self::Keep | Self::Drop => false,
+            Self::Compute(expr) => expr.can_fail(),
+            Self::Enter(tree) => tree.entries.iter().any(|(_, action)| action.can_fail()),
+        }
+    }
+}
+
+/// A copy of `document` with `value` at `path`, as `$addFields` sets it: in each item of an array on the way.
+pub fn set_path<'a>(document: Document<'a>, path: &Path, value: Value<'a>, arena: &'a Arena) -> Document<'a> {
+    set_within(document.into(), &path.0, value, arena).as_document().unwrap_or(document)
+}
+
+fn set_within<'a>(old: Value<'a>, names: &[&'a [u8]], value: Value<'a>, arena: &'a Arena) -> Value<'a> {
+    let [name, rest @ ..] = names else { return value };
+    if let Value::Array(items) = old {
+        return Value::array(items.iter().map(|item| set_within(item, names, value, arena)), arena);
+    }
+    let document = old.as_document().unwrap_or(Document::EMPTY);
+    let value = if rest.is_empty() { value } else { set_within(document.get(name), rest, value, arena) };
+    document.with(name, value, arena).into()
+}

@@ -1,0 +1,92 @@
+//! `$unwind`.
+
+use anyhow::Result;
+
+use crate::exec::{Emit, Env, Stream};
+use crate::expr::array::with_scratch;
+use crate::expr::{Row, named};
+use crate::plan::{Compiler, Needs};
+use crate::stage::{Flow, Stage, Stages, one};
+use crate::value::{Document, Path, Spec, Value, View};
+
+#[derive(Clone)]
+pub struct Unwind {
+    pub path: Path,
+    /// A document with nothing to unwind is kept.
+    pub preserve_empty: bool,
+    /// Where each item's place in the array goes.
+    pub index: Option<Path>,
+}
+
+pub fn build(_: &mut Compiler, spec: Spec) -> Result<Stages> {
+    let [path, preserve_empty, index] = match spec {
+        Value::Document(_) => named(spec, ["path", "preserveNullAndEmptyArrays?", "includeArrayIndex?"])?,
+        _ => [spec, Value::Missing, Value::Missing],
+    };
+    let path = match path {
+        Value::String([b'$', path @ ..]) => Path::parse(path)?,
+        _ => return Err(path.expected(r#"a field path that starts with $, such as "$tags""#)),
+    };
+    let preserve_empty = match preserve_empty {
+        Value::Missing | Value::Bool(_) => preserve_empty.is_true(),
+        other => return Err(other.expected("true or false for preserveNullAndEmptyArrays")),
+    };
+    let index = match index {
+        Value::Missing => None,
+        Value::String(text) if !text.starts_with(b"$") => Some(Path::parse(text)?),
+        other => return Err(other.expected("a field name without $ for includeArrayIndex")),
+    };
+    one(Unwind { path, preserve_empty, index })
+}
+
+impl Unwind {
+    fn unwind(&self, row: &Row, emit: Emit) -> Result<()> {
+        let array = match self.path.get(row.document) {
+            Value::Array(array) if !array.is_empty() => array,
+            Value::Array(_) | Value::Missing | Value::Null | Value::Undefined if !self.preserve_empty => return Ok(()),
+            Value::Array(_) => {
+                return self.emit(self.path.set(row.document, Value::Missing, row.arena), Value::Null, row, emit);
+            }
+            _ => return self.emit(row.document, Value::Null, row, emit),
+        };
+        // The other fields are decoded once, not for each item.
+        let document = match row.document.view() {
+            View::Raw(_) => self.path.set(row.document, Value::Null, row.arena),
+            View::Built(_) => row.document,
+        };
+        // What later stages make of one item is freed before the next.
+        with_scratch(|scratch| {
+            (0..).zip(array).try_for_each(|(at, item)| {
+                scratch.reset();
+                let row = Row::new(document, scratch, row.bindings);
+                self.emit(self.path.set(document, item, scratch), Value::Long(at), &row, emit)
+            })
+        })
+    }
+
+    #[inline]
+    fn emit<'a>(&self, document: Document<'a>, at: Value<'a>, row: &Row<'a>, emit: Emit) -> Result<()> {
+        emit(&row.with_document(self.index.as_ref().map_or(document, |index| index.set(document, at, row.arena))))
+    }
+}
+
+impl Stage for Unwind {
+    fn run<'p>(&'p self, input: Stream<'p>, env: Env<'p>) -> Result<Stream<'p>> {
+        Ok(input.transform(env, |row, emit| self.unwind(row, emit)))
+    }
+
+    fn flow(&self) -> Flow {
+        Flow::Streaming
+    }
+
+    /// What is needed of an item is needed of each one in the array, so only the array itself is added.
+    fn needs(&mut self, mut after: Needs) -> Needs {
+        after.add_under(&self.path.0, Needs::default());
+        after
+    }
+
+    /// Setting the index turns whatever is on its way into a document.
+    fn preserves(&self, path: &Path) -> bool {
+        !path.overlaps(&self.path) && self.index.as_ref().is_none_or(|index| index.0.first() != path.0.first())
+    }
+}
