@@ -1,13 +1,31 @@
-//! Decimal128, held as BSON stores it and computed by decNumber.
+//! Decimal128, held as BSON stores it.
+//!
+//! What is exact in 128-bit integers is done there, which covers sums of money. decNumber does the rest.
+
+mod arithmetic;
+mod double;
+mod text;
+mod wide;
 
 use std::cmp::Ordering;
-use std::{fmt, ops};
 
-use dec::{Context, Decimal128};
+pub use arithmetic::Rounding;
 
 use super::Value;
 
+const DIGITS: usize = 34;
 const EXPONENT_BIAS: i32 = 6176;
+const EXPONENTS: std::ops::RangeInclusive<i32> = -EXPONENT_BIAS..=6111;
+
+/// Every power of ten that fits.
+const TEN_TO: [u128; 39] = {
+    let (mut powers, mut at) = ([1; 39], 1);
+    while at < powers.len() {
+        powers[at] = powers[at - 1] * 10;
+        at += 1;
+    }
+    powers
+};
 
 /// The low and high halves of the binary integer encoding.
 #[derive(Clone, Copy)]
@@ -16,27 +34,34 @@ pub struct Decimal([u64; 2]);
 impl Decimal {
     pub const ZERO: Self = Self::from_parts(false, 0, 0);
     pub const NAN: Self = Self([0, 0x7c << 56]);
+    pub const ONE: Self = Self::from_parts(false, 1, 0);
+    pub const INFINITY: Self = Self([0, 0x78 << 56]);
 
+    #[inline]
     pub const fn from_bytes(bytes: [u8; 16]) -> Self {
         let bits = u128::from_le_bytes(bytes);
         Self([bits as u64, (bits >> 64) as u64])
     }
 
+    #[inline]
     pub fn to_bytes(self) -> [u8; 16] {
         self.bits().to_le_bytes()
     }
 
+    #[inline]
     fn bits(self) -> u128 {
         u128::from(self.0[1]) << 64 | u128::from(self.0[0])
     }
 
     /// The coefficient has at most 34 digits, and the exponent is in range.
+    #[inline]
     pub const fn from_parts(negative: bool, coefficient: u128, exponent: i32) -> Self {
         let bits = (negative as u128) << 127 | ((exponent + EXPONENT_BIAS) as u128) << 113 | coefficient;
         Self::from_bytes(bits.to_le_bytes())
     }
 
     /// The sign, coefficient and exponent of a finite number.
+    #[inline]
     pub fn parts(self) -> Option<(bool, u128, i32)> {
         let bits = self.bits();
         let (coefficient, exponent) = match bits >> 123 & 0xf {
@@ -44,89 +69,135 @@ impl Decimal {
             0xc.. => (0, bits >> 111),
             _ => (bits & ((1 << 113) - 1), bits >> 113),
         };
-        let coefficient = if coefficient < 10u128.pow(34) { coefficient } else { 0 };
+        let coefficient = if coefficient < TEN_TO[DIGITS] { coefficient } else { 0 };
         Some((self.is_negative(), coefficient, (exponent & 0x3fff) as i32 - EXPONENT_BIAS))
     }
 
+    #[inline]
     pub fn is_negative(self) -> bool {
         self.0[1] >> 63 == 1
     }
 
+    #[inline]
     pub fn is_nan(self) -> bool {
         self.0[1] >> 58 & 0x1f == 0x1f
     }
 
+    #[inline]
     pub fn is_zero(self) -> bool {
         matches!(self.parts(), Some((_, 0, _)))
     }
 
-    /// Rounds to 34 digits.
-    pub fn parse(text: &str) -> Option<Self> {
-        Context::<Decimal128>::default().parse(text).ok().map(Self::from_dec)
+    #[inline]
+    pub fn is_finite(self) -> bool {
+        self.parts().is_some()
     }
 
+    #[inline]
+    pub fn with_sign(self, negative: bool) -> Self {
+        Self([self.0[0], self.0[1] & u64::MAX >> 1 | u64::from(negative) << 63])
+    }
+
+    #[inline]
+    pub fn abs(self) -> Self {
+        self.with_sign(false)
+    }
+
+    /// The number, if it needs no rounding.
+    #[inline]
+    fn exact(negative: bool, coefficient: u128, exponent: i32) -> Option<Self> {
+        let fits = coefficient < TEN_TO[DIGITS] && EXPONENTS.contains(&exponent);
+        fits.then(|| Self::from_parts(negative, coefficient, exponent))
+    }
+
+    #[inline]
     pub fn from_i64(n: i64) -> Self {
         Self::from_parts(n < 0, n.unsigned_abs().into(), 0)
     }
 
+    /// Any number, as arithmetic promotes it: a double gets exactly 15 digits, so 0.1 is 0.100000000000000.
+    #[inline]
+    pub fn from_number(number: Value) -> Option<Self> {
+        match number {
+            Value::Double(x) => Some(Self::from_f64(x, 15).padded(15)),
+            _ => Self::for_comparison(number),
+        }
+    }
+
     /// Any number, with a double rounded to 34 digits.
+    #[inline]
     pub fn for_comparison(number: Value) -> Option<Self> {
         match number {
             Value::Decimal(x) => Some(x),
-            Value::Double(x) => Self::parse(&format!("{x:.33e}")),
-            _ => number.as_i64().map(Self::from_i64),
+            Value::Double(x) => Some(Self::from_f64(x, DIGITS)),
+            Value::Int(n) => Some(Self::from_i64(n.into())),
+            Value::Long(n) => Some(Self::from_i64(n)),
+            _ => None,
         }
     }
 
-    pub fn to_f64(self) -> f64 {
-        self.to_string().parse().unwrap_or(f64::NAN)
+    /// The same number, with zeros added up to `digits` digits.
+    fn padded(self, digits: usize) -> Self {
+        let Some((negative, coefficient @ 1.., exponent)) = self.parts() else { return self };
+        let zeros = digits.saturating_sub(digit_count(coefficient)).min((exponent + EXPONENT_BIAS) as usize);
+        Self::from_parts(negative, coefficient * TEN_TO[zeros], exponent - zeros as i32)
+    }
+
+    /// The whole number that `rounding` gives, if it fits.
+    pub fn to_i64(self, rounding: Rounding) -> Option<i64> {
+        let (negative, coefficient, _) = self.quantize(0, rounding)?.parts()?;
+        signed(negative, coefficient).try_into().ok()
     }
 
     pub fn to_exact_i64(self) -> Option<i64> {
-        let (negative, coefficient, exponent) = self.parts()?;
-        if coefficient == 0 {
-            return Some(0);
-        }
-        let scale = 10i128.checked_pow(exponent.unsigned_abs())?;
-        let signed = if negative { -(coefficient as i128) } else { coefficient as i128 };
-        let whole =
-            if exponent < 0 { (signed % scale == 0).then_some(signed / scale) } else { signed.checked_mul(scale) };
-        whole?.try_into().ok()
+        self.to_i64(Rounding::TowardZero).filter(|&whole| self.compare(Self::from_i64(whole)).is_eq())
     }
 
     /// NaN is the least, and equal to itself.
+    #[inline]
     pub fn compare(self, other: Self) -> Ordering {
-        self.to_dec().partial_cmp(&other.to_dec()).unwrap_or_else(|| other.is_nan().cmp(&self.is_nan()))
-    }
-
-    fn to_dec(self) -> Decimal128 {
-        self.to_string().parse().unwrap_or(Decimal128::NAN)
-    }
-
-    fn from_dec(x: Decimal128) -> Self {
-        match x {
-            _ if x.is_nan() => Self::NAN,
-            _ if x.is_infinite() => Self([0, u64::from(x.is_signed()) << 63 | 0x78 << 56]),
-            _ => Self::from_parts(x.is_signed(), x.coefficient().unsigned_abs(), x.exponent()),
+        let class = |x: Self| match x.parts() {
+            Some(_) => 0,
+            None if x.is_nan() => -2,
+            None => signed(x.is_negative(), 1),
+        };
+        match (self.parts(), other.parts()) {
+            (Some(a), Some(b)) => compare_parts(a, b),
+            _ => class(self).cmp(&class(other)),
         }
     }
 }
 
-macro_rules! arithmetic {
-    ($($operator:ident $method:ident),*) => {$(
-        impl ops::$operator for Decimal {
-            type Output = Self;
+/// A sign, a coefficient and an exponent.
+type Parts = (bool, u128, i32);
 
-            fn $method(self, other: Self) -> Self {
-                Self::from_dec(ops::$operator::$method(self.to_dec(), other.to_dec()))
-            }
-        }
-    )*};
+#[inline]
+fn compare_parts(a: Parts, b: Parts) -> Ordering {
+    // A coefficient that overflows when it is aligned is the larger of the two.
+    let aligned = |(negative, coefficient, exponent): Parts| {
+        signed(negative, shifted(coefficient, exponent - a.2.min(b.2)).unwrap_or(u128::MAX >> 1))
+    };
+    aligned(a).cmp(&aligned(b))
 }
-arithmetic!(Add add, Sub sub, Mul mul, Div div);
 
-impl fmt::Display for Decimal {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        ::bson::Decimal128::from_bytes(self.to_bytes()).fmt(f)
+/// `coefficient` followed by `zeros` zeros, if that leaves room for a sign and a carry.
+#[inline]
+fn shifted(coefficient: u128, zeros: i32) -> Option<u128> {
+    if zeros == 0 || coefficient == 0 {
+        return Some(coefficient);
     }
+    coefficient.checked_mul(*TEN_TO.get(zeros as usize)?).filter(|&product| product < 1 << 126)
+}
+
+#[inline]
+fn signed(negative: bool, magnitude: u128) -> i128 {
+    if negative { -(magnitude as i128) } else { magnitude as i128 }
+}
+
+/// Zero has none.
+#[inline]
+fn digit_count(n: u128) -> usize {
+    // 1233 / 4096 is just under log10(2).
+    let estimate = ((128 - n.leading_zeros() as usize) * 1233) >> 12;
+    estimate + usize::from(n >= TEN_TO[estimate])
 }
