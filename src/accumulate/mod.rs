@@ -1,15 +1,24 @@
 //! Accumulators. One implementation of each serves `$group`, `$bucket`, windows and expressions.
 
-use anyhow::Result;
+mod collect;
+mod column;
+mod pick;
+pub mod running;
+mod sum;
+mod table;
 
+use anyhow::{Result, ensure};
+
+pub use column::Column;
+pub use table::ACCUMULATORS;
+
+use self::column::AnyAccumulator;
 use crate::expr::{Bindings, Expr, Operator};
 use crate::plan::Compiler;
-use crate::table::{Entry, Kind, Table};
+use crate::table::Entry;
 use crate::value::{Arena, Spec, Value};
 
 pub type Build = fn(&mut Compiler, Spec) -> Result<Accumulation>;
-
-pub static ACCUMULATORS: Table<Build> = Table { kind: Kind::Accumulator, families: &[] };
 
 /// The accumulators that are also expression operators.
 pub const EXPRESSIONS: &[Operator] = &[];
@@ -91,82 +100,8 @@ impl Compiler {
     }
 }
 
-/// The states of one accumulator for many groups, side by side and numbered from zero.
-pub trait Column: Send {
-    /// Starts the next group.
-    fn push(&mut self, parameter: Value) -> Result<()>;
-    fn add(&mut self, group: usize, value: &Value) -> Result<()>;
-    fn merge(&mut self, group: usize, saved: &Value) -> Result<()>;
-    fn save<'a>(&'a mut self, group: usize, arena: &'a Arena) -> Result<Value<'a>>;
-    fn finish<'a>(&'a mut self, group: usize, arena: &'a Arena) -> Result<Value<'a>>;
-    /// Forgets every group.
-    fn clear(&mut self);
-    /// The bytes held.
-    fn size(&self) -> usize;
-}
-
-trait AnyAccumulator: Send + Sync {
-    fn merges_exactly(&self) -> bool;
-    fn column(&self) -> Box<dyn Column + '_>;
-}
-
-impl<A: Accumulator> AnyAccumulator for A {
-    fn merges_exactly(&self) -> bool {
-        Accumulator::merges_exactly(self)
-    }
-
-    fn column(&self) -> Box<dyn Column + '_> {
-        Box::new(States { accumulator: self, states: Vec::new(), heap_size: 0 })
-    }
-}
-
-struct States<'p, A: Accumulator> {
-    accumulator: &'p A,
-    states: Vec<A::State>,
-    heap_size: isize,
-}
-
-impl<A: Accumulator> States<'_, A> {
-    #[inline(always)]
-    fn update(&mut self, group: usize, change: impl FnOnce(&A, &mut A::State) -> Result<()>) -> Result<()> {
-        let state = &mut self.states[group];
-        let before = self.accumulator.heap_size(state);
-        change(self.accumulator, state)?;
-        self.heap_size += self.accumulator.heap_size(state) as isize - before as isize;
-        Ok(())
-    }
-}
-
-impl<A: Accumulator> Column for States<'_, A> {
-    fn push(&mut self, parameter: Value) -> Result<()> {
-        let state = self.accumulator.start(parameter)?;
-        self.heap_size += self.accumulator.heap_size(&state) as isize;
-        self.states.push(state);
-        Ok(())
-    }
-
-    fn add(&mut self, group: usize, value: &Value) -> Result<()> {
-        self.update(group, |accumulator, state| accumulator.add(state, *value))
-    }
-
-    fn merge(&mut self, group: usize, saved: &Value) -> Result<()> {
-        self.update(group, |accumulator, state| accumulator.merge(state, *saved))
-    }
-
-    fn save<'a>(&'a mut self, group: usize, arena: &'a Arena) -> Result<Value<'a>> {
-        self.accumulator.save(&mut self.states[group], arena)
-    }
-
-    fn finish<'a>(&'a mut self, group: usize, arena: &'a Arena) -> Result<Value<'a>> {
-        self.accumulator.finish(&mut self.states[group], arena)
-    }
-
-    fn clear(&mut self) {
-        self.states.clear();
-        self.heap_size = 0;
-    }
-
-    fn size(&self) -> usize {
-        self.states.capacity() * size_of::<A::State>() + self.heap_size.max(0) as usize
-    }
+/// Compiles an accumulator of one argument.
+fn unary(c: &mut Compiler, spec: Spec, accumulator: impl Accumulator) -> Result<Accumulation> {
+    ensure!(spec.as_array().is_none(), "expected one argument, found an array of them");
+    Ok(Accumulation::new(c.expr(spec)?, accumulator))
 }

@@ -1,0 +1,145 @@
+//! Accumulators that keep one of their values: `$first`, `$last`, `$min` and `$max`.
+
+use std::cmp::Ordering;
+
+use anyhow::Result;
+
+use super::Accumulator;
+use crate::value::{Arena, Collation, OwnedValue, Value, bson, compare};
+
+/// A value that is often replaced, so its buffer is used again. It starts out missing.
+pub enum Slot {
+    Inline(OwnedValue),
+    Tagged(Vec<u8>),
+}
+
+impl Default for Slot {
+    fn default() -> Self {
+        Self::Inline(OwnedValue::default())
+    }
+}
+
+impl Slot {
+    #[inline]
+    pub fn get(&self) -> Value<'_> {
+        match self {
+            Self::Inline(value) => value.get(),
+            Self::Tagged(bytes) => bson::read_value(bytes[0], &bytes[1..]),
+        }
+    }
+
+    #[inline]
+    pub fn set(&mut self, value: Value) {
+        match (&mut *self, value) {
+            (Self::Tagged(bytes), _) => {
+                bytes.clear();
+                bson::write_tagged(value, bytes);
+            }
+            (_, Value::String(_) | Value::Document(_) | Value::Array(_) | Value::Binary(_)) => {
+                let mut bytes = Vec::with_capacity(1 + bson::size(value));
+                bson::write_tagged(value, &mut bytes);
+                *self = Self::Tagged(bytes);
+            }
+            _ => *self = Self::Inline(OwnedValue::new(value)),
+        }
+    }
+
+    #[inline]
+    fn heap_size(&self) -> usize {
+        match self {
+            Self::Inline(value) => value.heap_size(),
+            Self::Tagged(bytes) => bytes.capacity(),
+        }
+    }
+}
+
+/// A rule for which value to keep.
+pub trait Pick: Send + Sync + 'static {
+    /// What to keep in place of `kept`, if anything.
+    fn replacement<'a>(&self, kept: Value, value: Value<'a>) -> Option<Value<'a>>;
+}
+
+impl<P: Pick> Accumulator for P {
+    type State = Slot;
+
+    fn start(&self, _: Value) -> Result<Slot> {
+        Ok(Slot::default())
+    }
+
+    #[inline]
+    fn add(&self, slot: &mut Slot, value: Value) -> Result<()> {
+        if let Some(value) = self.replacement(slot.get(), value) {
+            slot.set(value);
+        }
+        Ok(())
+    }
+
+    fn save<'a>(&self, slot: &'a mut Slot, _: &'a Arena) -> Result<Value<'a>> {
+        Ok(slot.get())
+    }
+
+    fn merge(&self, slot: &mut Slot, saved: Value) -> Result<()> {
+        if saved.is_missing() { Ok(()) } else { self.add(slot, saved) }
+    }
+
+    fn finish<'a>(&self, slot: &'a mut Slot, _: &'a Arena) -> Result<Value<'a>> {
+        Ok(slot.get().or_null())
+    }
+
+    #[inline]
+    fn heap_size(&self, slot: &Slot) -> usize {
+        slot.heap_size()
+    }
+}
+
+pub struct First;
+
+impl Pick for First {
+    #[inline]
+    fn replacement<'a>(&self, kept: Value, value: Value<'a>) -> Option<Value<'a>> {
+        kept.is_missing().then_some(value.or_null())
+    }
+}
+
+pub struct Last;
+
+impl Pick for Last {
+    #[inline]
+    fn replacement<'a>(&self, _: Value, value: Value<'a>) -> Option<Value<'a>> {
+        Some(value.or_null())
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct Extreme {
+    /// How a better value compares with a worse.
+    pub better: Ordering,
+    pub collation: Collation,
+    later_wins_ties: bool,
+}
+
+impl Extreme {
+    pub fn least(collation: Collation) -> Self {
+        Self { better: Ordering::Less, collation, later_wins_ties: false }
+    }
+
+    pub fn greatest(collation: Collation) -> Self {
+        Self { better: Ordering::Greater, ..Self::least(collation) }
+    }
+
+    /// Of `1` and `1.0`, MongoDB's `$group` keeps the later, and its expressions the earlier.
+    pub fn preferring_later(self) -> Self {
+        Self { later_wins_ties: true, ..self }
+    }
+}
+
+impl Pick for Extreme {
+    #[inline]
+    fn replacement<'a>(&self, kept: Value, value: Value<'a>) -> Option<Value<'a>> {
+        let wins = || match compare(value, kept, self.collation) {
+            Ordering::Equal => self.later_wins_ties,
+            order => order == self.better,
+        };
+        (!value.is_nullish() && (kept.is_missing() || wins())).then_some(value)
+    }
+}
