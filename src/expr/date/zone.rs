@@ -1,0 +1,104 @@
+//! Time zones: fixed offsets, and the names in the database that is built into the binary.
+
+use std::cell::RefCell;
+
+use anyhow::Result;
+use hashbrown::HashMap;
+use jiff::Timestamp;
+use jiff::tz::{TimeZone, TimeZoneDatabase};
+
+use super::calendar::{CYCLE, DAY, Day, Local, SECOND, in_range};
+use crate::value::Value;
+
+/// In seconds. No zone has a rule before minus this, or anything but yearly rules after it.
+const RULES_END: i64 = 2 * CYCLE_SECONDS;
+const CYCLE_SECONDS: i64 = CYCLE * DAY / SECOND;
+
+#[derive(Clone, Copy)]
+pub enum Zone {
+    /// Seconds ahead of UTC.
+    Fixed(i32),
+    Named(&'static TimeZone),
+}
+
+impl Zone {
+    pub const UTC: Self = Self::Fixed(0);
+
+    pub fn parse(value: Value) -> Result<Self> {
+        let zone = match value.as_bytes() {
+            Some(b"UTC") => Some(Self::UTC),
+            Some([b'+', digits @ ..]) => offset(digits).map(Self::Fixed),
+            Some([b'-', digits @ ..]) => offset(digits).map(|seconds| Self::Fixed(-seconds)),
+            _ => value.as_str().and_then(named).map(Self::Named),
+        };
+        zone.ok_or_else(|| value.expected(r#"a time zone such as "Europe/Paris" or "+05:30""#))
+    }
+
+    /// Other names for the same clock, such as GMT, do not count.
+    pub fn is_utc(self) -> bool {
+        matches!(self, Self::Fixed(0))
+    }
+
+    #[inline]
+    pub fn local(self, millis: i64) -> Local {
+        match self {
+            Self::Fixed(offset) => Local::new(millis, offset),
+            Self::Named(rules) => Local::new(millis, offset_at(rules, millis.div_euclid(SECOND))),
+        }
+    }
+
+    /// The date at which clocks show `time` milliseconds past the start of `day`.
+    #[inline]
+    pub fn instant(self, day: Day, time: i64) -> Result<i64> {
+        let wall = i128::from(day.0) * i128::from(DAY) + i128::from(time);
+        let offset = match self {
+            Self::Fixed(offset) => offset,
+            Self::Named(rules) => offset_of_wall(rules, wall.div_euclid(SECOND.into()) as i64),
+        };
+        in_range(wall - i128::from(i64::from(offset) * SECOND))
+    }
+}
+
+/// `hh`, `hhmm` or `hh:mm`, in seconds.
+fn offset(text: &[u8]) -> Option<i32> {
+    let digits = match *text {
+        [a, b] => [a, b, b'0', b'0'],
+        [a, b, c, d] | [a, b, b':', c, d] => [a, b, c, d],
+        _ => return None,
+    };
+    let worth = |(digit, seconds): (u8, i32)| digit.is_ascii_digit().then(|| i32::from(digit - b'0') * seconds);
+    digits.into_iter().zip([36000, 3600, 600, 60]).map(worth).sum()
+}
+
+/// Each thread keeps the zones that it has met, so that one which comes from the data costs no lock.
+fn named(name: &str) -> Option<&'static TimeZone> {
+    thread_local!(static KNOWN: RefCell<HashMap<&'static str, &'static TimeZone>> = RefCell::default());
+    KNOWN.with_borrow_mut(|known| {
+        if let Some(&rules) = known.get(name) {
+            return Some(rules);
+        }
+        // jiff ignores case, and MongoDB does not.
+        let rules = TimeZoneDatabase::bundled().get(name).ok().filter(|rules| rules.iana_name() == Some(name))?;
+        let rules = &*Box::leak(Box::new(rules));
+        known.insert(rules.iana_name()?, rules);
+        Some(rules)
+    })
+}
+
+/// A moment within jiff's range at which the same rule holds as at `second`.
+fn equivalent(second: i64) -> Timestamp {
+    let second = if second > RULES_END { RULES_END + second % CYCLE_SECONDS } else { second.max(-RULES_END) };
+    Timestamp::from_second(second).unwrap_or_default()
+}
+
+fn offset_at(rules: &TimeZone, second: i64) -> i32 {
+    rules.to_offset(equivalent(second)).seconds()
+}
+
+/// As in MongoDB, a skipped time moves forward, and a repeated one is the first west of Greenwich and else the second.
+fn offset_of_wall(rules: &TimeZone, wall: i64) -> i32 {
+    let refine = |guess: i32| offset_at(rules, wall.saturating_sub(guess.into()));
+    let first = refine(0);
+    let second = refine(first);
+    if first == second || refine(second) == second { second } else { first.min(second) }
+}
