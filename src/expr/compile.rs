@@ -1,6 +1,8 @@
 //! From a parsed expression to an [`Expr`].
 
-use anyhow::{Result, anyhow};
+use std::fmt;
+
+use anyhow::{Context, Result, anyhow};
 use bstr::ByteSlice;
 
 use super::{Call, Expr, OPERATORS, blame};
@@ -9,7 +11,26 @@ use crate::plan::Compiler;
 use crate::table::Entry;
 use crate::value::{Document, Field, Path, Spec, Value};
 
+/// MongoDB runs these only on documents, so bad constants in a branch that is never taken raise no error.
+const NEVER_FOLDED: [&str; 8] =
+    ["$map", "$filter", "$reduce", "$zip", "$sortArray", "$getField", "$setField", "$unsetField"];
+
+/// Marks an error from computing a constant, as opposed to one in how the expression is written.
+#[derive(Debug)]
+struct InConstant;
+
+impl fmt::Display for InConstant {
+    fn fmt(&self, _: &mut fmt::Formatter) -> fmt::Result {
+        Ok(())
+    }
+}
+
 impl Compiler {
+    /// Checks how `spec` is written, for an expression that will never be evaluated.
+    pub(super) fn check_unreachable(&mut self, spec: Spec) -> Result<()> {
+        self.expr(spec).map(drop).or_else(|error| if error.is::<InConstant>() { Ok(()) } else { Err(error) })
+    }
+
     pub fn expr(&mut self, spec: Spec) -> Result<Expr> {
         match spec {
             Value::String(text @ [b'$', b'$', reference @ ..]) => self.variable_reference(reference).at(text),
@@ -32,7 +53,7 @@ impl Compiler {
             if let Expr::Call(call @ Call { name: "", .. }) = &mut expr {
                 call.name = about.name;
             }
-            expr.fold(self.arena)
+            if NEVER_FOLDED.contains(&about.name) { Ok(expr) } else { expr.fold(self.arena).context(InConstant) }
         });
         built.map_err(|error| blame(error, about.name)).at(first.name)
     }

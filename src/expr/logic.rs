@@ -120,12 +120,27 @@ fn cond(c: &mut Compiler, spec: Spec) -> Result<Expr> {
 
 fn switch(c: &mut Compiler, spec: Spec) -> Result<Expr> {
     let [branches, default] = named(spec, ["branches", "default?"])?;
-    let mut args = Vec::new();
-    for branch in branches.as_array().ok_or_else(|| branches.expected("an array of branches"))? {
-        args.extend(c.named(branch, ["case", "then"])?);
+    let branches = branches
+        .as_array()
+        .filter(|branches| !branches.is_empty())
+        .ok_or_else(|| branches.expected("an array of one or more branches"))?;
+    let (mut args, mut default) = (Vec::new(), c.optional(default)?);
+    // A constant case rules out its own branch or all later ones.
+    let mut is_settled = false;
+    for branch in branches {
+        let [case, then] = named(branch, ["case", "then"])?;
+        if is_settled {
+            c.check_unreachable(case).and_then(|()| c.check_unreachable(then))?;
+            continue;
+        }
+        let case = c.expr(case)?;
+        match case.constant().map(Value::is_true) {
+            None => args.extend([case, c.expr(then)?]),
+            Some(true) => (default, is_settled) = (c.expr(then)?, true),
+            Some(false) => c.check_unreachable(then)?,
+        }
     }
-    ensure!(!args.is_empty(), "it needs at least one branch");
-    args.push(c.optional(default)?);
+    args.push(default);
     Ok(Expr::lazy(args, |args, row| {
         let (branches, default) = args.as_chunks();
         for [case, then] in branches {

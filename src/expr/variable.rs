@@ -6,7 +6,7 @@ use bstr::ByteSlice;
 use super::{Expr, Operator, Variable, named};
 use crate::error::{Mark, suggestion};
 use crate::plan::Compiler;
-use crate::value::{Path, Spec, Value};
+use crate::value::{Document, Field, Path, Spec, Value};
 
 pub const OPERATORS: &[Operator] = &[
     Operator::new(
@@ -17,6 +17,13 @@ pub const OPERATORS: &[Operator] = &[
     ),
     Operator::new("$literal", "Gives its argument without evaluating it.", (r#"{$literal: "$5"}"#, r#""$5""#), literal),
     Operator::new("$const", "Another name for $literal.", (r#"{$const: "$5"}"#, r#""$5""#), literal),
+    Operator::new("$expr", "Gives the value of its argument.", (r#"{$expr: "$pages"}"#, "218"), Compiler::expr),
+    Operator::new(
+        "$meta",
+        "Reads what a server notes about a document, of which a dump holds little.",
+        (r#"{$ifNull: [{$meta: "indexKey"}, "no index"]}"#, r#""no index""#),
+        meta,
+    ),
 ];
 
 /// What a `$$name` stands for.
@@ -46,9 +53,14 @@ impl Variables {
     /// Declares a variable with a name that the user chose. Its value comes from [`super::Row::bind`].
     pub fn declare(&mut self, name: &'static [u8]) -> Result<Variable> {
         check_name(name).at(name)?;
+        Ok(self.declare_builtin(name))
+    }
+
+    /// As [`Self::declare`], for a name that users cannot give, such as `IDX`.
+    pub fn declare_builtin(&mut self, name: &'static [u8]) -> Variable {
         self.declared += 1;
         self.define(name, Meaning::Bound(Variable(self.declared)));
-        Ok(Variable(self.declared))
+        Variable(self.declared)
     }
 
     /// A moment in compilation, for [`Self::used_since`].
@@ -89,9 +101,15 @@ impl Compiler {
     /// `"$path"`, which is short for `"$$CURRENT.path"`.
     pub fn current_field(&mut self, path: Path) -> Expr {
         match self.variables.meaning(b"CURRENT") {
-            Some(Meaning::Bound(variable)) => Expr::Variable(variable, path),
+            Some(Meaning::Bound(variable)) => self.bound(variable, path),
+            Some(Meaning::Constant(value)) => Expr::Constant(path.read(value, self.arena)),
             _ => Expr::Field(path),
         }
+    }
+
+    fn bound(&mut self, variable: Variable, path: Path) -> Expr {
+        self.variables.used.push(variable);
+        Expr::Variable(variable, path)
     }
 
     /// `reference` is what follows the `$$`.
@@ -104,10 +122,7 @@ impl Compiler {
             (b"ROOT", _) => Ok(Expr::Field(path)),
             (b"CURRENT", _) => Ok(self.current_field(path)),
             (_, Some(Meaning::Constant(value))) => Ok(Expr::Constant(path.read(value, self.arena))),
-            (_, Some(Meaning::Bound(variable))) => {
-                self.variables.used.push(variable);
-                Ok(Expr::Variable(variable, path))
-            }
+            (_, Some(Meaning::Bound(variable))) => Ok(self.bound(variable, path)),
             (_, Some(Meaning::Unavailable(reason))) => Err(anyhow!("$${} {reason}", name.as_bstr())),
             (_, None) => {
                 let known = self.variables.names.iter().filter_map(|(name, _)| name.to_str().ok());
@@ -122,15 +137,35 @@ fn literal(_: &mut Compiler, spec: Spec) -> Result<Expr> {
     Ok(Expr::Constant(spec))
 }
 
+/// Constants are written into the body, and a variable that it never reads is not evaluated, as in MongoDB.
 fn build_let(c: &mut Compiler, spec: Spec) -> Result<Expr> {
     let [vars, body] = named(spec, ["vars", "in"])?;
-    let Value::Document(vars) = vars else { return Err(vars.expected("a document of variables")) };
-    let mut args = vars.iter().map(|field| c.expr(field.value)).collect::<Result<Vec<_>>>()?;
-    let variables = c.scoped(|c| {
-        let variables = vars.iter().map(|field| c.variables.declare(field.name)).collect::<Result<Vec<_>>>()?;
-        args.push(c.expr(body)?);
-        anyhow::Ok(variables)
+    let vars = match vars {
+        Value::Document(vars) => vars,
+        Value::Array(vars) if vars.is_empty() => Document::EMPTY,
+        _ => return Err(vars.expected("a document of variables")),
+    };
+    let values = vars.iter().map(|field| c.expr(field.value)).collect::<Result<Vec<_>>>()?;
+    let mut bound = Vec::new();
+    let body = c.scoped(|c| {
+        for (Field { name, .. }, value) in vars.iter().zip(values) {
+            let variable = c.variables.declare(name)?;
+            match value.constant() {
+                Some(constant) => c.variables.define(name, Meaning::Constant(constant)),
+                None => bound.push((variable, value)),
+            }
+        }
+        c.expr(body)
     })?;
+    let read = bound.into_iter().filter_map(|(variable, value)| {
+        let paths = body.paths_in(variable);
+        (!paths.is_empty()).then(|| (variable, value.read_only_at(paths)))
+    });
+    let (variables, mut args): (Vec<_>, Vec<_>) = read.unzip();
+    if variables.is_empty() {
+        return Ok(body);
+    }
+    args.push(body);
     Ok(Expr::lazy(args, move |args, row| {
         let mut inner = *row;
         for (variable, arg) in variables.iter().zip(args) {
@@ -138,4 +173,26 @@ fn build_let(c: &mut Compiler, spec: Spec) -> Result<Expr> {
         }
         args[variables.len()].eval(&inner)
     }))
+}
+
+fn meta(_: &mut Compiler, spec: Spec) -> Result<Expr> {
+    let name = spec.as_bytes().ok_or_else(|| spec.expected("the name of a piece of metadata"))?;
+    let reason = match name {
+        // MongoDB too has nothing for these when it reads a collection from end to end.
+        b"indexKey"
+        | b"randVal"
+        | b"searchHighlights"
+        | b"searchScoreDetails"
+        | b"searchSequenceToken"
+        | b"timeseriesBucketMinTime"
+        | b"timeseriesBucketMaxTime" => return Ok(Expr::Constant(Value::Missing)),
+        b"geoNearDistance" | b"geoNearPoint" => "comes from $geoNear: use its distanceField or includeLocs",
+        b"textScore" | b"searchScore" | b"vectorSearchScore" | b"score" | b"scoreDetails" => {
+            "comes from a search, which needs a server's index"
+        }
+        b"recordId" => "belongs to a server's storage, and a dump does not hold it; $$SOURCE says where a document is",
+        b"sortKey" => "is internal to a server: project the fields that you sort by",
+        _ => "is unknown",
+    };
+    Err(anyhow!("the metadata {:?} {reason}", name.as_bstr())).at(name)
 }

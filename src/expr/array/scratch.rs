@@ -2,7 +2,7 @@
 
 use std::cell::RefCell;
 
-use crate::value::Arena;
+use crate::value::{Arena, Value, bson};
 
 /// A larger arena is freed after use, since no budget counts it.
 const LARGEST_SPARE: usize = 1 << 20;
@@ -21,4 +21,17 @@ pub fn with_scratch<T>(work: impl FnOnce(&mut Arena) -> T) -> T {
         SPARE.with_borrow_mut(|spare| spare.push(arena));
     }
     result
+}
+
+/// The bytes taken so far, without the room left in the current chunk.
+#[inline]
+pub fn used(arena: &Arena) -> usize {
+    arena.allocated_bytes().saturating_sub(arena.chunk_capacity())
+}
+
+/// A copy of `value` that borrows from `arena` alone.
+pub fn copy_into<'a>(value: Value, arena: &'a Arena, buffer: &mut Vec<u8>) -> Value<'a> {
+    buffer.clear();
+    bson::write_tagged(value, buffer);
+    bson::take_tagged(&mut &*arena.alloc_slice_copy(buffer))
 }

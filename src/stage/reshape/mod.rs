@@ -1,5 +1,6 @@
 //! Stages that change the shape of each document.
 
+mod find;
 mod parse;
 mod redact;
 mod tree;
@@ -75,6 +76,7 @@ pub const STAGES: &[StageEntry] = &[
         (r#"{$redact: {$cond: ["$sequelTo", "$$PRUNE", "$$KEEP"]}}, {$project: {_id: 1}}"#, "[{_id: 1}]"),
         redact::build,
     ),
+    StageEntry::new("find projection", "Shapes the results of a find statement.", ("", ""), find::build),
 ];
 
 /// `$project`, `$addFields` and `$unset`.

@@ -30,6 +30,14 @@ impl Leaf {
         fields.next().filter(|first| first.name == name.as_bytes() && fields.next().is_none()).map(Value::from)
     }
 
+    pub fn action(&self, c: &mut Compiler) -> Result<Action> {
+        match self.flag() {
+            Some(true) => Ok(Action::Keep),
+            Some(false) => Ok(Action::Drop),
+            None => c.expr(self.value).map(Action::Compute),
+        }
+    }
+
     fn is_id(&self) -> bool {
         self.path.0 == [b"_id"]
     }
@@ -61,20 +69,22 @@ fn flatten(field: Field<'static>, parents: &[&'static [u8]], dialect: Dialect, l
     }
     let path = Path([parents, &names].concat());
     ensure!(path.0.len() <= MAX_DEPTH / 2, "a field path is limited to {} names", MAX_DEPTH / 2);
-    let is_operator = |name| match dialect {
-        Dialect::AddFields => <[u8]>::starts_with(name, b"$"),
-        _ => name.starts_with(b"$") && Path::parse(name).is_err(),
-    };
+    let is_call = |name| is_operator(name) || dialect == Dialect::AddFields && name.starts_with(b"$");
     match value.as_document().map(|inner| (inner, inner.iter().next())) {
         Some((_, None)) if dialect != Dialect::AddFields => {
             bail!("the projection of {path} is empty; for an empty document, write {{$literal: {{}}}}")
         }
-        Some((inner, Some(first))) if !is_operator(first.name) && !is_positional => {
+        Some((inner, Some(first))) if !is_call(first.name) && !is_positional => {
             inner.iter().try_for_each(|field| flatten(field, &path.0, dialect, leaves).at(field.name))?;
         }
         _ => leaves.push(Leaf { written, path, is_positional, value }),
     }
     Ok(())
+}
+
+/// The fields of a DBRef start with `$` too, but may stand in a path.
+pub fn is_operator(name: &'static [u8]) -> bool {
+    name.starts_with(b"$") && Path::parse(name).is_err()
 }
 
 pub fn add_fields(c: &mut Compiler, spec: Spec) -> Result<Tree> {
@@ -101,7 +111,7 @@ pub fn project(c: &mut Compiler, spec: Spec) -> Result<Tree> {
     ensure!(!leaves.is_empty(), "it needs at least one field");
     let has_meta = leaves.iter().any(|leaf| leaf.operator("$meta").is_some());
     let is_inclusion = is_inclusion(&leaves)?.unwrap_or(has_meta);
-    projection(c, &leaves, is_inclusion)
+    projection(&leaves, is_inclusion, |leaf| leaf.action(c))
 }
 
 /// Whether the fields ask for an inclusion or an exclusion, if they say. `_id` and `$meta` go with either.
@@ -124,18 +134,17 @@ pub fn is_inclusion<'l>(leaves: impl IntoIterator<Item = &'l Leaf>) -> Result<Op
     Ok(first.map(|(_, includes)| includes).or(keeps_id.then_some(true)))
 }
 
-pub fn projection(c: &mut Compiler, leaves: &[Leaf], is_inclusion: bool) -> Result<Tree> {
+pub fn projection(
+    leaves: &[Leaf],
+    is_inclusion: bool,
+    mut action: impl FnMut(&Leaf) -> Result<Action>,
+) -> Result<Tree> {
     let mut tree = Tree::new(is_inclusion);
     if is_inclusion && leaves.iter().all(|leaf| leaf.path.0[0] != b"_id") {
         tree.insert(&Path::split(b"_id"), Action::Keep)?;
     }
     for leaf in leaves {
-        let action = match leaf.flag() {
-            Some(true) => Action::Keep,
-            Some(false) => Action::Drop,
-            None => Action::Compute(c.expr(leaf.value)?),
-        };
-        tree.insert(&leaf.path, action).at(leaf.written)?;
+        action(leaf).and_then(|action| tree.insert(&leaf.path, action)).at(leaf.written)?;
     }
     Ok(tree)
 }

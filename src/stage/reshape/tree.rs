@@ -181,15 +181,20 @@ impl Action {
 
 /// A copy of `document` with `value` at `path`, as `$addFields` sets it: in each item of an array on the way.
 pub fn set_path<'a>(document: Document<'a>, path: &Path, value: Value<'a>, arena: &'a Arena) -> Document<'a> {
-    set_within(document.into(), &path.0, value, arena).as_document().unwrap_or(document)
+    set_within(document, &path.0, value, arena)
 }
 
-fn set_within<'a>(old: Value<'a>, names: &[&'a [u8]], value: Value<'a>, arena: &'a Arena) -> Value<'a> {
-    let [name, rest @ ..] = names else { return value };
-    if let Value::Array(items) = old {
-        return Value::array(items.iter().map(|item| set_within(item, names, value, arena)), arena);
+pub fn set_within<'a>(document: Document<'a>, names: &[&'a [u8]], value: Value<'a>, arena: &'a Arena) -> Document<'a> {
+    match names {
+        [] => document,
+        [name] => document.with(name, value, arena),
+        [name, rest @ ..] => document.with(name, set_in_each(document.get(name), rest, value, arena), arena),
     }
-    let document = old.as_document().unwrap_or(Document::EMPTY);
-    let value = if rest.is_empty() { value } else { set_within(document.get(name), rest, value, arena) };
-    document.with(name, value, arena).into()
+}
+
+fn set_in_each<'a>(old: Value<'a>, names: &[&'a [u8]], value: Value<'a>, arena: &'a Arena) -> Value<'a> {
+    match old {
+        Value::Array(items) => Value::array(items.iter().map(|item| set_in_each(item, names, value, arena)), arena),
+        _ => set_within(old.as_document().unwrap_or(Document::EMPTY), names, value, arena).into(),
+    }
 }
