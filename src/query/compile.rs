@@ -1,7 +1,9 @@
 //! From a parsed query to [`Node`]s.
 
 use anyhow::{Result, anyhow};
+use bstr::ByteSlice;
 
+use super::geo::near;
 use super::{Conjunct, Filter, Node, OPERATORS, compare, element};
 use crate::error::Mark;
 use crate::expr::blame;
@@ -113,6 +115,10 @@ impl Compiler {
     /// The operators under one field, which must all hold.
     pub(super) fn operators(&mut self, path: &Path, siblings: Document<'static>, nested: bool) -> Result<Node> {
         let compile = |Field { name, value }| {
+            if near::OPERATORS.contains(&name) {
+                let error = anyhow!("{} sorts, so it works only at the top of a find; use $geoNear", name.as_bstr());
+                return Err(error).at(name);
+            }
             let Entry { about, build } = OPERATORS.find(name)?;
             let built = match build {
                 Build::Field(build) => build(self, &Operand { value, path, siblings, nested }),

@@ -7,6 +7,7 @@ use super::{Build, Condition, Node, Operand, Operator};
 use crate::error::{Mark, suggestion};
 use crate::expr::string::Pattern;
 use crate::plan::Compiler;
+use crate::value::decimal::Rounding;
 use crate::value::{Path, Regex, Spec, Value, bson};
 
 pub const OPERATORS: &[Operator] = &[
@@ -160,11 +161,7 @@ fn options(_: &mut Compiler, it: &Operand) -> Result<Node> {
 fn truncated(value: Value) -> Option<i64> {
     match value {
         Value::Double(x) => Value::Double(x.trunc()).as_i64(),
-        Value::Decimal(x) => x.to_exact_i64().or_else(|| {
-            let (negative, coefficient, exponent) = x.parts().filter(|(_, _, exponent)| *exponent < 0)?;
-            let whole = 10u128.checked_pow(exponent.unsigned_abs()).map_or(0, |scale| coefficient / scale) as i128;
-            (if negative { -whole } else { whole }).try_into().ok()
-        }),
+        Value::Decimal(x) => x.to_i64(Rounding::TowardZero),
         _ => value.as_i64(),
     }
 }

@@ -6,9 +6,11 @@ mod array;
 mod compare;
 mod compile;
 mod element;
+pub mod geo;
 mod logic;
 mod node;
 pub mod reach;
+mod schema;
 
 use std::cell::RefCell;
 
@@ -29,6 +31,8 @@ pub static OPERATORS: Table<Build> = Table {
         ("Logic and expressions", logic::OPERATORS),
         ("Types, patterns and bits", element::OPERATORS),
         ("Arrays", array::OPERATORS),
+        ("Schemas", schema::OPERATORS),
+        ("Geometry", geo::OPERATORS),
     ],
 };
 

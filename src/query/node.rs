@@ -75,7 +75,7 @@ impl Node {
 
     fn compound_holds<'a>(&self, subject: Value<'a>, row: &Row<'a>) -> Result<bool> {
         match self {
-            Self::All(nodes) => Ok(!reach::try_any(nodes, |node| Ok(!node.holds(subject, row)?))?),
+            Self::All(nodes) => reach::try_all(nodes, |node| node.holds(subject, row)),
             Self::Any(nodes) => reach::try_any(nodes, |node| node.holds(subject, row)),
             Self::Not(node) => Ok(!node.holds(subject, row)?),
             Self::Expr(expr) => Ok(expr.eval(row)?.is_true()),

@@ -94,3 +94,8 @@ pub(super) fn try_any<T>(items: impl IntoIterator<Item = T>, mut test: impl FnMu
     }
     Ok(false)
 }
+
+#[inline(always)]
+pub(super) fn try_all<T>(items: impl IntoIterator<Item = T>, mut test: impl FnMut(T) -> Result<bool>) -> Result<bool> {
+    Ok(!try_any(items, |item| Ok(!test(item)?))?)
+}
