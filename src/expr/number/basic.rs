@@ -5,7 +5,6 @@ use std::ops::{Add, Div, Mul, Rem, Sub};
 use anyhow::{Context, Result, ensure};
 
 use super::promote::{Pair, null_or_refuse, truncate};
-use crate::expr::Expr;
 use crate::value::Value;
 use crate::value::decimal::Rounding;
 
@@ -62,28 +61,4 @@ fn shift(date: i64, by: Value, operation: fn(i64, i64) -> Option<i64>) -> Result
     };
     let shifted = millis.and_then(|millis| operation(date, millis));
     shifted.map(Value::Date).with_context(|| format!("moving the date by {by} milliseconds takes it out of range"))
-}
-
-/// Combines any number of arguments from left to right, and stops at the first that is null.
-pub fn fold(
-    args: Vec<Expr>,
-    identity: i32,
-    operation: impl Fn(Value, Value) -> Result<Value<'static>> + Send + Sync + 'static,
-) -> Expr {
-    Expr::lazy(args, move |args, row| {
-        let (mut total, mut has_long) = (Value::Int(identity), false);
-        for arg in args {
-            let value = arg.eval(row)?;
-            if value.is_nullish() {
-                return Ok(Value::Null);
-            }
-            has_long |= matches!(value, Value::Long(_));
-            total = operation(total, value)?;
-        }
-        // Ints give an int if the result fits, whatever happened on the way.
-        Ok(match total {
-            Value::Long(n) if !has_long => Value::integer(n),
-            _ => total,
-        })
-    })
 }

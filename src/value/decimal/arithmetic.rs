@@ -5,7 +5,7 @@ use std::ops::{Add, Div, Mul, Neg, Rem, Sub};
 use dec::Context;
 
 use super::wide::{Narrow, narrow_context};
-use super::{Decimal, TEN_TO, shifted, signed};
+use super::{DIGITS, Decimal, TEN_TO, shifted, signed};
 
 #[derive(Clone, Copy)]
 pub enum Rounding {
@@ -16,6 +16,16 @@ pub enum Rounding {
 }
 
 impl Rounding {
+    #[inline]
+    pub fn whole(self, x: f64) -> f64 {
+        match self {
+            Self::HalfEven => x.round_ties_even(),
+            Self::TowardZero => x.trunc(),
+            Self::Floor => x.floor(),
+            Self::Ceiling => x.ceil(),
+        }
+    }
+
     /// `coefficient` without its last `digits` digits.
     pub(super) fn drop_digits(self, negative: bool, coefficient: u128, digits: usize) -> u128 {
         // The last power is already far above every coefficient.
@@ -43,6 +53,11 @@ impl Decimal {
         Self::exact(negative, coefficient, exponent)
     }
 
+    /// As [`Self::quantize`], but padded only as far as 34 digits allow. Infinity and NaN stay as they are.
+    pub fn round_at(self, exponent: i32, rounding: Rounding) -> Self {
+        self.quantize(exponent, rounding).unwrap_or_else(|| self.padded(DIGITS))
+    }
+
     #[inline]
     fn exact_sum(self, other: Self) -> Option<Self> {
         let (a, b) = (self.parts()?, other.parts()?);
@@ -58,7 +73,7 @@ impl Decimal {
     }
 
     #[inline(never)]
-    fn rounded(self, other: Self, operation: fn(&mut Context<Narrow>, &mut Narrow, &Narrow)) -> Self {
+    pub(super) fn rounded(self, other: Self, operation: fn(&mut Context<Narrow>, &mut Narrow, &Narrow)) -> Self {
         let mut result = self.unpack();
         operation(&mut narrow_context(), &mut result, &other.unpack());
         Self::pack(&result)

@@ -4,12 +4,14 @@
 
 mod arithmetic;
 mod double;
+mod functions;
 mod text;
 mod wide;
 
 use std::cmp::Ordering;
 
 pub use arithmetic::Rounding;
+pub use double::EXACT_POWERS;
 
 use super::Value;
 

@@ -77,3 +77,9 @@ impl fmt::Display for Decimal {
         f.write_str(&String::from_utf8_lossy(&self.text()))
     }
 }
+
+impl fmt::Debug for Decimal {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
+}

@@ -1,5 +1,6 @@
 //! The bridge to decNumber, whose numbers are arrays of three-digit units.
 
+use std::ops;
 use std::sync::LazyLock;
 
 use dec::Context;
@@ -58,3 +59,59 @@ impl Decimal {
         Self::from_parts(x.is_negative(), coefficient, x.exponent())
     }
 }
+
+/// A number of `3 * UNITS` digits, for working out a function before it is rounded once.
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
+pub struct Wide<const UNITS: usize>(dec::Decimal<UNITS>);
+
+impl<const UNITS: usize> Wide<UNITS> {
+    /// The largest exponent that decNumber's functions accept.
+    const MAX_EXPONENT: isize = 999_999;
+
+    pub fn of(x: Decimal) -> Self {
+        Self(x.unpack())
+    }
+
+    pub fn whole(n: i64) -> Self {
+        Self::of(Decimal::from_i64(n))
+    }
+
+    pub fn round(self) -> Decimal {
+        Decimal::pack(&narrow_context().to_width(self.0))
+    }
+
+    pub fn resize<const OTHER: usize>(self) -> Wide<OTHER> {
+        Wide(context(3 * OTHER, Self::MAX_EXPONENT).to_width(self.0))
+    }
+
+    fn apply(mut self, operation: impl FnOnce(&mut Context<dec::Decimal<UNITS>>, &mut dec::Decimal<UNITS>)) -> Self {
+        operation(&mut context(3 * UNITS, Self::MAX_EXPONENT), &mut self.0);
+        self
+    }
+
+    pub fn sqrt(self) -> Self {
+        self.apply(|context, x| context.sqrt(x))
+    }
+
+    pub fn exp(self) -> Self {
+        self.apply(|context, x| context.exp(x))
+    }
+
+    pub fn ln(self) -> Self {
+        self.apply(|context, x| context.ln(x))
+    }
+}
+
+macro_rules! operators {
+    ($($operator:ident $method:ident => $call:ident),*) => {$(
+        impl<const UNITS: usize> ops::$operator for Wide<UNITS> {
+            type Output = Self;
+
+            fn $method(self, other: Self) -> Self {
+                self.apply(|context, x| context.$call(x, &other.0))
+            }
+        }
+    )*};
+}
+// The remainder is the one nearest to zero.
+operators!(Add add => add, Sub sub => sub, Mul mul => mul, Div div => div, Rem rem => rem_near);
