@@ -69,7 +69,7 @@ impl Runtime {
         let _ = rayon::ThreadPoolBuilder::new().num_threads(threads).stack_size(STACK_SIZE).build_global();
         let budget = Budget::new(options.memory);
         let runtime = Box::leak(Box::new(Self { options, threads, budget, stats: Stats::default() }));
-        Ok(Env { runtime, bindings: Bindings::default(), label: "", threads })
+        Ok(Env { runtime, bindings: Bindings::default(), label: "", threads, is_nested: false })
     }
 
     pub fn temp_dir(&self) -> PathBuf {
@@ -97,12 +97,14 @@ pub struct Env<'p> {
     pub label: &'static str,
     /// How many threads may drain a stream.
     pub threads: usize,
+    /// It is one of many small runs, inside a task.
+    pub is_nested: bool,
 }
 
 impl Env<'_> {
     /// For a sub-pipeline that runs inside a task, on that task's thread alone.
     pub fn nested<'q>(self, bindings: Bindings<'q>) -> Env<'q> {
-        Env { runtime: self.runtime, bindings, label: self.label, threads: 1 }
+        Env { runtime: self.runtime, bindings, label: self.label, threads: 1, is_nested: true }
     }
 }
 

@@ -14,6 +14,9 @@ pub struct Records {
 }
 
 impl Records {
+    /// How far into a record its key starts.
+    pub const HEADER: usize = HEADER;
+
     /// Appends a record whose key and payload the two functions append to the buffer.
     #[inline]
     pub fn push(

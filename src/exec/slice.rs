@@ -74,7 +74,7 @@ impl Gate {
                     first.flatten().map_or(Ok(()), |first| release(&std::mem::take(&mut held), first, emit))
                 }
             };
-            let least = first.unwrap_or_else(|| Some(0));
+            let least = first.unwrap_or(Some(0));
             let wants_more = downstream.is_ok() && least.is_some_and(|least| least + count < self.end);
             if wants_more { Ok(()) } else { Err(Enough.into()) }
         });

@@ -1,23 +1,101 @@
-//! From bytes to documents.
+//! From bytes to documents: cutting the input into tasks, and decoding what the plan needs of each document.
 
-use crate::exec::{Env, Stream};
-use crate::input::Collection;
+mod bson;
+mod chunk;
+mod json;
+mod mapped;
+mod mapping;
+mod piped;
+mod vector;
+
+use std::sync::Arc;
+
+use anyhow::{Context, Result};
+
+pub use vector::prefetch;
+
+use crate::exec::{Env, Stream, Task};
+use crate::expr::Variable;
+use crate::input::{Bytes, Collection, Feed, Format, Origin};
 use crate::plan::Needs;
+use crate::query::Filter;
+use crate::value::{Arena, Value};
 
 /// What the plan wants of the input.
 pub struct Reading {
     pub needs: Needs,
+    pub sieve: Option<Sieve>,
+    /// The consumer condenses each task's documents, so large tasks pay.
+    pub large_tasks: bool,
+    /// The pipeline uses `$$SOURCE`.
+    pub binds_source: bool,
+}
+
+/// A leading `$match`, which can be decided before the rest of a document is decoded.
+pub struct Sieve {
+    pub filter: Filter,
+    /// What the filter reads, which is part of what the plan does.
+    pub needs: Needs,
+    pub label: &'static str,
 }
 
 impl Reading {
     pub fn everything() -> Self {
-        Self { needs: Needs::whole() }
+        Self { needs: Needs::whole(), sieve: None, large_tasks: false, binds_source: false }
     }
 }
 
-pub fn stream<'p>(_collection: &'p Collection, _reading: &'p Reading, _env: Env<'p>) -> Stream<'p> {
-    Stream::empty()
+/// What the tasks of one feed share.
+struct Source<'p> {
+    origin: Origin,
+    format: Format,
+    reading: &'p Reading,
+    env: Env<'p>,
 }
 
-/// Asks for the first `lines` cache lines of `bytes`.
-pub fn prefetch(_bytes: &[u8], _lines: usize) {}
+impl Source<'_> {
+    fn name(&self) -> String {
+        let Origin { file, member, .. } = &self.origin;
+        member.as_ref().map_or_else(|| file.clone(), |member| format!("{file} ({member})"))
+    }
+
+    fn task_size(&self) -> usize {
+        if self.reading.large_tasks { self.env.runtime.task_limit() } else { self.env.runtime.task_size() }
+    }
+}
+
+/// The documents of `collection`. Nothing is opened until tasks are taken.
+pub fn stream<'p>(collection: &'p Collection, reading: &'p Reading, env: Env<'p>) -> Stream<'p> {
+    stream_feeds(collection.feeds(), reading, env)
+}
+
+pub fn stream_feeds<'p>(
+    feeds: impl Iterator<Item = Result<Feed>> + Send + 'p,
+    reading: &'p Reading,
+    env: Env<'p>,
+) -> Stream<'p> {
+    // Damaged input is no stage's fault.
+    let env = Env { label: "", ..env };
+    Stream::new(feeds.flat_map(move |feed| {
+        let failed = |error| Box::new(std::iter::once(Task::new(env, |_| Err(error)))) as Tasks;
+        feed.and_then(|feed| tasks(feed, reading, env)).unwrap_or_else(failed)
+    }))
+}
+
+type Tasks<'p> = Box<dyn Iterator<Item = Task<'p>> + Send + 'p>;
+
+fn tasks<'p>(Feed { origin, format, bytes }: Feed, reading: &'p Reading, mut env: Env<'p>) -> Result<Tasks<'p>> {
+    if reading.binds_source {
+        let arena: &Arena = Box::leak(Box::default());
+        let text = |text: Option<&String>| text.map_or(Value::Null, |text| Value::string(text, arena));
+        let Origin { file, db, collection, .. } = &origin;
+        let fields = [("file", text(Some(file))), ("db", text(db.as_ref())), ("collection", text(collection.as_ref()))];
+        env.bindings = env.bindings.with(Variable::SOURCE, Value::document(fields, arena), arena);
+    }
+    let source = Arc::new(Source { origin, format, reading, env });
+    match bytes {
+        Bytes::File(file, start) => mapped::tasks(&file, start, Arc::clone(&source)),
+        Bytes::Stream(reader) => piped::tasks(reader, Arc::clone(&source)),
+    }
+    .with_context(|| format!("cannot read {}", source.name()))
+}

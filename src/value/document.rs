@@ -70,7 +70,7 @@ impl<'a, T> Packed<'a, T> {
     }
 
     #[inline]
-    fn is_empty(self) -> bool {
+    fn is_empty(&self) -> bool {
         match self.view() {
             View::Raw(bytes) => bytes.len() == bson::EMPTY.len(),
             View::Built(items) => items.is_empty(),

@@ -1,5 +1,150 @@
-//! `$group`.
+//! `$group` and the stages made of it.
+//!
+//! Each task condenses its rows in a small table, and sends the states, and the rows that did not fit, to partitions
+//! by the hash of their key. Each partition folds what it gets in input order, independently of the others. Groups
+//! come out in the order in which they were first seen.
 
-use super::StageEntry;
+mod gather;
+mod partition;
+mod table;
 
-pub const STAGES: &[StageEntry] = &[];
+use anyhow::{Result, anyhow, ensure};
+use bstr::ByteSlice;
+
+use super::sort::{Sort, SortKey};
+use super::{Flow, Stage, StageEntry, Stages, one};
+use crate::accumulate::Accumulation;
+use crate::error::Mark;
+use crate::exec::{Env, Stream};
+use crate::expr::{Expr, Row};
+use crate::plan::{Compiler, Needs};
+use crate::value::{Collation, Document, Field, Path, Spec, Value};
+
+pub const STAGES: &[StageEntry] = &[
+    StageEntry::new(
+        "$group",
+        "Gives one document per value of _id, with accumulated fields.",
+        (
+            r#"{$group: {_id: "$language", avgPages: {$avg: "$pages"}}}"#,
+            r#"[{_id: "English", avgPages: 653.0}, {_id: "Russian", avgPages: 1440.0}]"#,
+        ),
+        |c, spec| one(group(c, spec)?),
+    ),
+    StageEntry::new("$count", "Gives the number of documents.", (r#"{$count: "books"}"#, "[{books: 3}]"), count),
+    StageEntry::new(
+        "$sortByCount",
+        "Counts the documents per value, most frequent first.",
+        (r#"{$sortByCount: "$language"}"#, r#"[{_id: "English", count: 2}, {_id: "Russian", count: 1}]"#),
+        sort_by_count,
+    ),
+];
+
+pub struct Group {
+    id: Expr,
+    fields: Vec<(&'static [u8], Accumulation)>,
+    collation: Collation,
+    /// False for `$count`.
+    shows_id: bool,
+    /// Whether later stages can tell in which order the groups come.
+    pub keeps_order: bool,
+}
+
+impl Group {
+    pub fn new(id: Expr, fields: Vec<(&'static [u8], Accumulation)>, collation: Collation) -> Self {
+        Self { id, fields, collation, shows_id: true, keeps_order: true }
+    }
+
+    #[inline(always)]
+    fn id_of<'a>(&self, row: &Row<'a>) -> Result<Value<'a>> {
+        self.id.eval(row).map(Value::or_null)
+    }
+}
+
+impl Compiler {
+    /// Compiles fields such as `total: {$sum: "$price"}`.
+    pub fn accumulated_fields(
+        &mut self,
+        fields: impl Iterator<Item = Field<'static>>,
+    ) -> Result<Vec<(&'static [u8], Accumulation)>> {
+        let mut compiled = Vec::new();
+        for Field { name, value } in fields {
+            check_name(name).at(name)?;
+            if compiled.iter().any(|(other, _)| *other == name) {
+                return Err(anyhow!("the field {:?} is given twice", name.as_bstr())).at(name);
+            }
+            compiled.push((name, self.accumulation(value).at(name)?));
+        }
+        Ok(compiled)
+    }
+}
+
+fn check_name(name: &[u8]) -> Result<()> {
+    let is_plain = !name.starts_with(b"$") && !name.contains(&b'.') && !name.contains(&0);
+    ensure!(is_plain, "{:?} cannot name a result: it starts with $, or holds a dot or a zero byte", name.as_bstr());
+    Ok(())
+}
+
+fn group(c: &mut Compiler, spec: Spec) -> Result<Group> {
+    let fields = spec.as_document().ok_or_else(|| spec.expected("a document of _id and accumulated fields"))?;
+    let ids = fields.iter().filter(|field| field.name == b"_id").count();
+    ensure!(ids == 1, "it needs one _id to group by; with _id: null, all documents are one group");
+    let id = fields.get("_id");
+    let is_flag = |field: &Field| field.value.is_number() || matches!(field.value, Value::Bool(_));
+    let mut parts = id.as_document().into_iter().flatten().take_while(|field| !field.name.starts_with(b"$"));
+    if let Some(Field { name, .. }) = parts.find(is_flag) {
+        return Err(anyhow!("to group by this field, write \"${}\" as its value", name.as_bstr())).at(name);
+    }
+    let id = c.expr(id)?;
+    Ok(Group::new(id, c.accumulated_fields(fields.iter().filter(|field| field.name != b"_id"))?, c.collation))
+}
+
+fn counting(c: &mut Compiler, id: Expr, name: &'static [u8]) -> Result<Group> {
+    let sum = c.accumulation(Value::document([("$sum", Value::Int(1))], c.arena))?;
+    Ok(Group::new(id, vec![(name, sum)], c.collation))
+}
+
+fn count(c: &mut Compiler, spec: Spec) -> Result<Stages> {
+    let name = spec.as_bytes().filter(|name| !name.is_empty() && *name != b"_id");
+    let name = name.ok_or_else(|| spec.expected("a name for the count, other than _id"))?;
+    check_name(name)?;
+    one(Group { shows_id: false, ..counting(c, Expr::Constant(Value::Null), name)? })
+}
+
+fn sort_by_count(c: &mut Compiler, spec: Spec) -> Result<Stages> {
+    let start = spec.as_bytes().or_else(|| Some(spec.as_document()?.iter().next()?.name));
+    if !start.is_some_and(|start| start.starts_with(b"$")) {
+        return Err(spec.expected("a \"$field\" or an operator expression"));
+    }
+    let id = c.expr(spec)?;
+    let key = SortKey::parse(c, Document::of([("count", Value::Int(-1))], c.arena).into())?;
+    Ok(vec![Box::new(counting(c, id, b"count")?), Box::new(Sort::new(key))])
+}
+
+impl Stage for Group {
+    fn run<'p>(&'p self, input: Stream<'p>, env: Env<'p>) -> Result<Stream<'p>> {
+        partition::finish(gather::gather(self, input, env)?, self, env)
+    }
+
+    fn flow(&self) -> Flow {
+        Flow::Condensing
+    }
+
+    fn needs(&mut self, after: Needs) -> Needs {
+        // These accumulators take any value, so only their input can fail.
+        let is_harmless = |field: &Accumulation| {
+            let takes_anything = ["$sum", "$avg", "$min", "$max", "$first", "$last", "$push", "$addToSet"];
+            takes_anything.contains(&field.name) && !field.input.can_fail()
+        };
+        self.fields.retain(|(name, field)| after.under(&[name]).is_some() || !is_harmless(field));
+        let mut needs = Needs::default();
+        self.id.add_needs(&mut needs);
+        for (name, field) in &self.fields {
+            match (&field.input, field.name, after.under(&[name])) {
+                // These hand their input on as it is, so only what is read of the result is needed.
+                (Expr::Field(Path(path)), "$first" | "$last" | "$push", Some(inner)) => needs.add_under(path, inner.clone()),
+                (input, ..) => input.add_needs(&mut needs),
+            }
+        }
+        needs
+    }
+}

@@ -1,5 +1,71 @@
-//! `$sort`.
+//! `$sort`, which is stable and spills when it must.
 
-use super::StageEntry;
+mod key;
+mod top;
 
-pub const STAGES: &[StageEntry] = &[];
+use anyhow::Result;
+
+pub use key::SortKey;
+
+use super::select::Slice;
+use super::{Flow, Stage, StageEntry, one};
+use crate::exec::{Env, Sorter, Stream};
+use crate::plan::Needs;
+use crate::value::{Path, bson};
+
+pub const STAGES: &[StageEntry] = &[StageEntry::new(
+    "$sort",
+    "Orders documents by some fields, keeping ties in their order.",
+    ("{$sort: {pages: -1}}, {$project: {pages: 1}}", "[{_id: 2, pages: 1440}, {_id: 3, pages: 1088}, {_id: 1, pages: 218}]"),
+    |c, spec| one(Sort::new(SortKey::parse(c, spec)?)),
+)];
+
+pub struct Sort {
+    pub key: SortKey,
+    /// How many documents a later `$limit` takes.
+    limit: Option<u64>,
+}
+
+impl Sort {
+    pub fn new(key: SortKey) -> Self {
+        Self { key, limit: None }
+    }
+}
+
+impl Stage for Sort {
+    fn run<'p>(&'p self, input: Stream<'p>, env: Env<'p>) -> Result<Stream<'p>> {
+        let sorted = match self.limit {
+            Some(limit) => top::sort(input, &self.key, limit, env),
+            None => Sorter::sort(input, env, |row, position, records| {
+                let write_document = |out: &mut _| Ok(bson::write_document(row.document, out));
+                records.push(position, |out| self.key.write(row.document, out), write_document)
+            }),
+        };
+        Ok(sorted?.into_documents(env))
+    }
+
+    fn flow(&self) -> Flow {
+        Flow::Blocking
+    }
+
+    fn needs(&mut self, mut after: Needs) -> Needs {
+        self.key.add_needs(&mut after);
+        after
+    }
+
+    fn preserves(&self, _: &Path) -> bool {
+        self.limit.is_none()
+    }
+
+    /// The slice stays, to cut what this then gives.
+    fn absorb(&mut self, next: &mut dyn Stage) -> bool {
+        if let Some(Slice { skip, limit: Some(limit) }) = next.downcast() {
+            self.limit = Some(skip.saturating_add(*limit));
+        }
+        false
+    }
+
+    fn explain(&self) -> Vec<String> {
+        Vec::from_iter(self.limit.map(|limit| format!("keeps only the top {limit} while it reads")))
+    }
+}

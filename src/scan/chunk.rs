@@ -1,0 +1,232 @@
+//! Reading the documents of one chunk, in either format, and saying where the damaged ones are.
+
+use std::ops::Range;
+
+use anyhow::{Error, Result, anyhow};
+
+use super::json::{self, Context};
+use super::{Source, bson, prefetch};
+use crate::error::{Enough, message};
+use crate::exec::{Emit, Env, blame, lock};
+use crate::expr::Row;
+use crate::input::Format;
+use crate::plan::Needs;
+use crate::value::{Arena, Document};
+
+/// How many skipped documents are named.
+const MOST_NAMED: usize = 10;
+
+/// How far ahead of the scan memory is asked for. The processor's own prefetcher stops at each page's end.
+const LOOK_AHEAD: usize = 4096;
+
+/// The documents that begin in `range`.
+pub struct Chunk<'a> {
+    pub bytes: &'a [u8],
+    pub range: Range<usize>,
+    pub context: Context,
+    /// The context in which the next chunk starts, or none at the end of the input.
+    pub next: Option<Context>,
+    /// What came before `bytes`.
+    pub bytes_before: usize,
+    pub lines_before: usize,
+}
+
+/// What a task has read. It counts only if the task's claim holds.
+#[derive(Default)]
+pub struct Tally {
+    documents: usize,
+    bytes: usize,
+    skipped: usize,
+    named: Vec<String>,
+}
+
+impl Tally {
+    pub fn report(self, env: Env) {
+        let stats = &env.runtime.stats;
+        stats.documents_read.add(self.documents);
+        stats.bytes_read.add(self.bytes);
+        stats.documents_skipped.add(self.skipped);
+        let mut named = lock(&stats.skipped);
+        let room = MOST_NAMED - named.len();
+        named.extend(self.named.into_iter().take(room));
+    }
+}
+
+/// Decodes what some [`Needs`] ask for.
+pub trait Decoder<'p> {
+    fn new(needs: &'p Needs) -> Self;
+
+    /// The document at `at`, and where it ends.
+    fn decode<'a>(&mut self, bytes: &'a [u8], at: usize, arena: &'a Arena) -> Result<(Document<'a>, usize)>;
+}
+
+/// The state of one task.
+pub struct Scanner<'s, 'p> {
+    visitor: Visitor<'s, 'p>,
+    decoders: ByFormat<'p>,
+}
+
+enum ByFormat<'p> {
+    Bson(Decoders<bson::Pruner<'p>>),
+    Text(Box<Decoders<json::Parser<'p>>>),
+}
+
+struct Decoders<D> {
+    whole_plan: D,
+    /// For the sieve alone, if it needs less.
+    sieve: Option<D>,
+}
+
+impl<'p, D: Decoder<'p>> Decoders<D> {
+    fn new(source: &Source<'p>) -> Self {
+        let reading = source.reading;
+        let sieve = reading.sieve.as_ref().filter(|sieve| sieve.needs != reading.needs);
+        Self { whole_plan: D::new(&reading.needs), sieve: sieve.map(|sieve| D::new(&sieve.needs)) }
+    }
+}
+
+impl<'s, 'p> Scanner<'s, 'p> {
+    pub fn new(source: &'s Source<'p>, tally: &'s mut Tally) -> Self {
+        let decoders = match source.format {
+            Format::Bson => ByFormat::Bson(Decoders::new(source)),
+            Format::Text => ByFormat::Text(Box::new(Decoders::new(source))),
+        };
+        // Sieving first decodes a passing document twice, which pays only if it spares enough work on the others.
+        let sieves_below = if source.reading.needs.is_whole() { 2 } else { 8 };
+        Self { visitor: Visitor { source, tally, arena: Arena::new(), passed: 0, sieves_below }, decoders }
+    }
+
+    /// Gives the offset at which the last document ended, which in BSON may be past the range.
+    pub fn scan(&mut self, chunk: &Chunk, emit: Emit) -> Result<usize> {
+        let end = match &mut self.decoders {
+            ByFormat::Bson(decoders) => self.visitor.scan_bson(decoders, chunk, emit),
+            ByFormat::Text(decoders) => self.visitor.scan_text(decoders, chunk, emit),
+        }?;
+        self.visitor.tally.bytes += end - chunk.range.start;
+        Ok(end)
+    }
+}
+
+struct Visitor<'s, 'p> {
+    source: &'s Source<'p>,
+    tally: &'s mut Tally,
+    arena: Arena,
+    /// How many documents have passed the sieve.
+    passed: usize,
+    /// The sieve goes first while fewer than one document in this many passes.
+    sieves_below: usize,
+}
+
+enum Fault {
+    Damage(Error),
+    Pipeline(Error),
+}
+
+impl<'p> Visitor<'_, 'p> {
+    fn scan_bson(&mut self, decoders: &mut Decoders<bson::Pruner<'p>>, chunk: &Chunk, emit: Emit) -> Result<usize> {
+        let (bytes, mut at) = (chunk.bytes, chunk.range.start);
+        // Which documents are skipped must not depend on which fields are read.
+        let checks_all = self.source.env.runtime.options.skip_invalid;
+        while at < chunk.range.end {
+            let checked = if checks_all { bson::check(bytes, at).map_err(Fault::Damage) } else { Ok(()) };
+            at = match checked.and_then(|()| self.visit(decoders, bytes, at, emit)) {
+                Ok(end) => end,
+                Err(fault) => self.recover(fault, chunk, at, || Some(bson::after_damage(bytes, at)))?,
+            };
+        }
+        Ok(at)
+    }
+
+    fn scan_text(&mut self, decoders: &mut Decoders<json::Parser<'p>>, chunk: &Chunk, emit: Emit) -> Result<usize> {
+        let (text, mut at, mut context) = (&chunk.bytes[..chunk.range.end], chunk.range.start, chunk.context);
+        loop {
+            let visited = match json::next_document(text, &mut at, &mut context) {
+                Ok(true) => self.visit(decoders, text, at, emit),
+                Ok(false) => break,
+                Err(error) => Err(Fault::Damage(error)),
+            };
+            at = match visited {
+                Ok(end) => end,
+                Err(fault) => self.recover(fault, chunk, at, || json::after_damage(text, at, &mut context))?,
+            };
+        }
+        if context != chunk.next.unwrap_or(Context::Outside) {
+            let fault = Fault::Damage(anyhow!("invalid JSON: the array of documents is not closed"));
+            self.recover(fault, chunk, text.trim_ascii_end().len(), || Some(at))?;
+        }
+        Ok(at)
+    }
+
+    /// Sends the document at `at` down the pipeline if it passes the sieve, and gives its end.
+    #[inline(always)]
+    fn visit<D: Decoder<'p>>(
+        &mut self,
+        decoders: &mut Decoders<D>,
+        bytes: &[u8],
+        at: usize,
+        emit: Emit,
+    ) -> Result<usize, Fault> {
+        self.arena.reset();
+        let arena = &self.arena;
+        let early = decoders.sieve.as_mut().filter(|_| self.passed * self.sieves_below <= self.tally.documents);
+        let is_early = early.is_some();
+        let (document, end) = early.unwrap_or(&mut decoders.whole_plan).decode(bytes, at, arena).map_err(Fault::Damage)?;
+        prefetch(bytes.get(at + LOOK_AHEAD..).unwrap_or_default(), ((end - at) / 64 + 1).min(16));
+        self.tally.documents += 1;
+        let mut row = Row::new(document, arena, self.source.env.bindings);
+        if let Some(sieve) = &self.source.reading.sieve {
+            if !sieve.filter.matches(&row).map_err(|error| Fault::Pipeline(blame(error, sieve.label)))? {
+                return Ok(end);
+            }
+            self.passed += 1;
+            if is_early {
+                row.document = decoders.whole_plan.decode(bytes, at, arena).map_err(Fault::Damage)?.0;
+            }
+        }
+        emit(&row).map(|()| end).map_err(Fault::Pipeline)
+    }
+
+    /// Gives the offset at which to go on, or the error with the place of the document at `at`.
+    #[cold]
+    fn recover(&mut self, fault: Fault, chunk: &Chunk, at: usize, resume: impl FnOnce() -> Option<usize>) -> Result<usize> {
+        let error = match fault {
+            Fault::Pipeline(error) if error.is::<Enough>() => return Err(error),
+            Fault::Pipeline(error) => return Err(error.context(self.place(chunk, at, at))),
+            Fault::Damage(error) => error,
+        };
+        let placed = |error: Error| {
+            let spot = error.downcast_ref::<json::Spot>().map_or(at, |spot| spot.0);
+            error.context(self.place(chunk, at, spot))
+        };
+        if !self.source.env.runtime.options.skip_invalid {
+            return Err(placed(error));
+        }
+        let Some(next) = resume() else { return Err(placed(error.context("no way past this document was found"))) };
+        // Finding a line's number reads all that is before it, so it is done only for those that will be named.
+        if self.tally.named.len() < MOST_NAMED && self.source.env.runtime.stats.documents_skipped.get() < MOST_NAMED as u64 {
+            let named = message(&placed(error));
+            self.tally.named.push(named);
+        }
+        self.tally.skipped += 1;
+        Ok(next)
+    }
+
+    /// The place of the document at `start`, whose fault shows at `spot`.
+    fn place(&self, chunk: &Chunk, start: usize, spot: usize) -> String {
+        let (name, offset) = (self.source.name(), chunk.bytes_before + start);
+        if self.source.format == Format::Bson {
+            return format!("{name}, document at byte {offset}");
+        }
+        let lines = |range: Range<usize>| memchr::memchr_iter(b'\n', &chunk.bytes[range]).count();
+        let line = chunk.lines_before + lines(0..start) + 1;
+        let line_start = memchr::memrchr(b'\n', &chunk.bytes[..spot]).map(|newline| newline + 1);
+        match (lines(start..spot), line_start.or((chunk.bytes_before == 0).then_some(0))) {
+            (0, Some(line_start)) if line_start == start && spot == start => format!("{name}, line {line}"),
+            (0, Some(line_start)) if start - line_start < 100 => {
+                format!("{name}, line {line}, column {}", spot - line_start + 1)
+            }
+            (0, _) => format!("{name}, line {line}, byte {}", chunk.bytes_before + spot),
+            (more, _) => format!("{name}, line {line} (the fault shows on line {})", line + more),
+        }
+    }
+}

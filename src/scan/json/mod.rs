@@ -1,0 +1,74 @@
+//! JSON documents, one after another or in an array, however they are spaced.
+//!
+//! Skipping is not trusting: a syntax error is reported whichever fields are read, since it can shift the structure.
+
+mod keys;
+mod parser;
+mod scalar;
+mod split;
+
+use std::fmt;
+
+use anyhow::{Error, Result, anyhow};
+use bstr::ByteSlice;
+
+pub use parser::Parser;
+pub use split::{after_damage, cut, last_boundary};
+
+/// What surrounds a place between documents.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Context {
+    Outside,
+    /// Just inside the bracket of an array of documents.
+    BeforeItems,
+    AfterItem,
+    AfterComma,
+}
+
+/// Marks an error with the offset at which it shows.
+#[derive(Debug)]
+pub struct Spot(pub usize);
+
+impl fmt::Display for Spot {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str("invalid JSON")
+    }
+}
+
+#[cold]
+fn unexpected(text: &[u8], at: usize, expected: &str) -> Error {
+    let found = match text.get(at..).and_then(|rest| rest.chars().next()) {
+        None => "the end of the input".to_owned(),
+        Some('\n' | '\r') => "the end of the line".to_owned(),
+        Some(found) => format!("{found:?}"),
+    };
+    anyhow!("expected {expected}, found {found}").context(Spot(at.min(text.len())))
+}
+
+/// Moves `at` to the brace of the next document, and `context` to what follows that. False at the end of `text`.
+#[inline]
+pub fn next_document(text: &[u8], at: &mut usize, context: &mut Context) -> Result<bool> {
+    use Context::*;
+    loop {
+        match (&text[*at..], *context) {
+            ([], _) => return Ok(false),
+            ([b'{', ..], Outside) => return Ok(true),
+            ([b'\n' | b' ' | b'\r' | b'\t', ..], _) => {}
+            ([b'{', ..], BeforeItems | AfterComma) => {
+                *context = AfterItem;
+                return Ok(true);
+            }
+            ([b'[', ..], Outside) => *context = BeforeItems,
+            ([b',', ..], AfterItem) => *context = AfterComma,
+            ([b']', ..], BeforeItems | AfterItem) => *context = Outside,
+            // Files that were joined with `cat` keep their byte order marks.
+            ([0xef, 0xbb, 0xbf, ..], Outside) => *at += 2,
+            // Robo 3T numbers its documents with comments.
+            (rest @ [b'/', b'*', ..], _) if let Some(size) = rest[2..].find("*/") => *at += size + 3,
+            (rest @ [b'/', b'/', ..], _) => *at += rest.find_byte(b'\n').unwrap_or(rest.len() - 1),
+            (_, AfterItem) => return Err(unexpected(text, *at, "',' or ']' after a document")),
+            _ => return Err(unexpected(text, *at, "a document")),
+        }
+        *at += 1;
+    }
+}

@@ -1,0 +1,138 @@
+//! Finding the boundaries of JSON documents without parsing them.
+
+use bstr::ByteSlice;
+
+use super::{Context, Parser, Spot, next_document};
+use crate::plan::Needs;
+use crate::scan::chunk::Decoder;
+use crate::scan::vector::{WIDTH, Window};
+use crate::syntax::Truncated;
+use crate::value::{Arena, MAX_SIZE};
+
+/// A boundary about `size` bytes after the one at `start`, or the end of `text`.
+pub fn cut(text: &[u8], start: usize, context: Context, mut size: usize) -> (usize, Context) {
+    while start + size < text.len() && size <= 2 * MAX_SIZE {
+        if let Some((end, context)) = last_boundary(&text[start..start + size], context) {
+            return (start + end, context);
+        }
+        size *= 2;
+    }
+    (text.len(), Context::Outside)
+}
+
+/// The end of the last document that is all in `text`, with the line end that follows it.
+pub fn last_boundary(text: &[u8], context: Context) -> Option<(usize, Context)> {
+    let line = if context == Context::Outside { last_line_of_its_own(text) } else { None };
+    let start = line.unwrap_or(0);
+    let rest = &text[start..];
+    let found = match ends(rest, context, |_| true) {
+        Some(found) => found,
+        None => parse_to_last(rest, context),
+    };
+    let (end, context) = found.map(|(end, context)| (start + end, context)).or(line.map(|line| (line, context)))?;
+    let line_end = ["\n", "\r\n"].into_iter().find(|ending| text[end..].starts_with_str(ending));
+    Some((end + line_end.map_or(0, str::len), context))
+}
+
+/// The last `{` that starts a line after a `}`. Inside a document, a comma would have to stand between them.
+fn last_line_of_its_own(text: &[u8]) -> Option<usize> {
+    if text.trim_ascii_start().starts_with(b"[") {
+        return None;
+    }
+    let mut lines = memchr::memrchr_iter(b'\n', text).map(|newline| newline + 1);
+    lines.find(|&start| text.get(start) == Some(&b'{') && text[..start].trim_ascii_end().ends_with(b"}"))
+}
+
+/// Counts brackets outside strings, for as long as `goes_on` is true of the ends of documents that it finds.
+///
+/// Gives the last such end, or nothing at all if the text has the quotes, comments or patterns of a shell.
+fn ends(text: &[u8], context: Context, goes_on: impl Fn(usize) -> bool) -> Option<Option<(usize, Context)>> {
+    // Whether we are in an array of documents, which is also the depth at which documents end.
+    let mut floor = u32::from(context != Context::Outside);
+    let (mut depth, mut last) = (floor, None);
+    let (mut in_string, mut starts_escaped) = (0, 0);
+    for start in (0..text.len()).step_by(WIDTH) {
+        let window = Window::at(text, start);
+        let mut escaped = std::mem::take(&mut starts_escaped);
+        let mut backslashes = window.equal_to(b'\\') & !escaped;
+        while backslashes != 0 {
+            let first = backslashes & backslashes.wrapping_neg();
+            (escaped, starts_escaped) = (escaped | first << 1, first >> 31);
+            backslashes &= !(first | first << 1);
+        }
+        let quotes = window.equal_to(b'"') & !escaped;
+        let strings = [1, 2, 4, 8, 16].iter().fold(quotes, |inside, shift| inside ^ inside << shift) ^ in_string;
+        in_string = (strings as i32 >> 31) as u32;
+        if window.any_of(b'\'', b'/') & !strings != 0 {
+            return None;
+        }
+        let opens = window.any_of(b'{', b'[');
+        let mut brackets = (opens | window.any_of(b'}', b']')) & !strings;
+        while brackets != 0 {
+            let bit = brackets.trailing_zeros();
+            let (at, is_open) = (start + bit as usize, opens >> bit & 1);
+            brackets &= brackets - 1;
+            depth = (depth + 2 * is_open).saturating_sub(1);
+            if depth > 1 {
+                continue;
+            }
+            match (text[at], depth) {
+                (b'[', _) => floor = 1,
+                (b']', 0) => floor = 0,
+                _ => {}
+            }
+            if is_open == 0 && depth == floor {
+                last = Some((at + 1, if floor == 0 { Context::Outside } else { Context::AfterItem }));
+                if !goes_on(at + 1) {
+                    return Some(last);
+                }
+            }
+        }
+    }
+    Some(last)
+}
+
+/// [`last_boundary`] for shell text, where only parsing tells.
+fn parse_to_last(text: &[u8], mut context: Context) -> Option<(usize, Context)> {
+    let nothing = Needs::default();
+    let (mut parser, mut arena, mut at, mut last) = (Parser::new(&nothing), Arena::new(), 0, None);
+    loop {
+        arena.reset();
+        let parsed = match next_document(text, &mut at, &mut context) {
+            Ok(true) => parser.decode(text, at, &arena).map(|(_, end)| end),
+            Ok(false) => return last,
+            Err(error) => Err(error),
+        };
+        at = match parsed {
+            Ok(end) => end,
+            // A fault on the last line may be no more than the cut.
+            Err(error) if error.is::<Truncated>() => return last,
+            Err(error) if !text[error.downcast_ref().map_or(at, |Spot(spot)| *spot)..].contains(&b'\n') => return last,
+            Err(_) => match after_damage(text, at, &mut context) {
+                Some(next) if next < text.len() => next,
+                _ => return last,
+            },
+        };
+        last = Some((at, context));
+    }
+}
+
+/// Where to go on after the damage that starts at `at`, if that can be told.
+pub fn after_damage(text: &[u8], at: usize, context: &mut Context) -> Option<usize> {
+    let before = text[..at].trim_end_with(|c| c == ' ' || c == '\t');
+    let starts_line = before.is_empty() || before.ends_with(b"\n");
+    let rest = &text[at..];
+    let in_array = *context != Context::Outside;
+    // The next document is indented as this one is.
+    if starts_line || !in_array {
+        let indent = if starts_line && rest.starts_with(b"{") { &text[before.len()..at] } else { &[] };
+        if let Some(line) = rest.find([b"\n", indent, b"{"].concat()) {
+            *context = if in_array { Context::AfterComma } else { Context::Outside };
+            return Some(at + line + 1);
+        }
+    }
+    let is_last_line = starts_line && !in_array && rest.find("}{").is_none();
+    let balanced = ends(rest, Context::Outside, |_| false).flatten().filter(|_| rest.starts_with(b"{") && !is_last_line);
+    // With no way to tell, a single line is given up, but not the many documents that a longer text may hold.
+    balanced.map(|(end, _)| at + end).or((is_last_line || rest.find("},{").is_none()).then_some(text.len()))
+}

@@ -1,0 +1,118 @@
+//! Cutting a mapped file into tasks.
+//!
+//! Text has boundaries that can be recognised. In BSON only the chain of lengths from the start proves one, and
+//! following it would be serial, so cuts are guessed: a guess holds if the task before lands on it, and otherwise
+//! that task reads on to a later cut.
+
+use std::fs::File;
+use std::sync::{Arc, Mutex};
+
+use anyhow::Result;
+
+use super::chunk::{Chunk, Scanner, Tally};
+use super::json::{self, Context};
+use super::mapping::Mapping;
+use super::{Source, Tasks, bson};
+use crate::exec::{Claim, Emit, Task, lock};
+use crate::input::Format;
+
+/// Tasks start this small and double, so that the first results come at once.
+const FIRST_TASK: usize = 64 << 10;
+
+pub fn tasks<'p>(file: &File, start: usize, source: Arc<Source<'p>>) -> Result<Tasks<'p>> {
+    let mapping = Mapping::new(file, || source.name())?;
+    let start = start.min(mapping.bytes().len());
+    let cuts = Mutex::new(vec![Cut { offset: start, context: Context::Outside, landed: None, holds: true }]);
+    let file = Arc::new(MappedFile { mapping, start, source, cuts });
+    Ok(Box::new((0..).map_while(move |index| {
+        file.cut(index + 1)?;
+        let piece = Arc::new(Piece { file: Arc::clone(&file), index, tally: Mutex::default() });
+        let claim = Some(Arc::clone(&piece) as Arc<dyn Claim>);
+        Some(Task { claim, ..Task::new(file.source.env, move |emit| piece.scan(emit)) })
+    })))
+}
+
+struct MappedFile<'p> {
+    mapping: Mapping,
+    /// Where the documents begin.
+    start: usize,
+    source: Arc<Source<'p>>,
+    /// Made as they are needed. The last of all is the end of the file.
+    cuts: Mutex<Vec<Cut>>,
+}
+
+#[derive(Clone, Copy)]
+struct Cut {
+    offset: usize,
+    context: Context,
+    /// The later cut at which the task that started here ended.
+    landed: Option<usize>,
+    /// It is known to be a boundary.
+    holds: bool,
+}
+
+impl MappedFile<'_> {
+    fn cut(&self, index: usize) -> Option<Cut> {
+        let (bytes, cuts) = (self.mapping.bytes(), &mut *lock(&self.cuts));
+        while cuts.len() <= index {
+            let last = *cuts.last().filter(|last| last.offset < bytes.len())?;
+            let (done, left) = (last.offset - self.start, bytes.len() - last.offset);
+            // They shrink again towards the end, so that all threads finish together.
+            let size = done.min(left / (2 * self.source.env.threads)).max(FIRST_TASK).min(self.source.task_size());
+            let (offset, context) = match self.source.format {
+                Format::Bson => (bson::guess_cut(bytes, last.offset, size), Context::Outside),
+                Format::Text => json::cut(bytes, last.offset, last.context, size),
+            };
+            cuts.push(Cut { offset, context, landed: None, holds: false });
+        }
+        Some(cuts[index])
+    }
+}
+
+/// The part of the file from one cut to the next.
+struct Piece<'p> {
+    file: Arc<MappedFile<'p>>,
+    index: usize,
+    tally: Mutex<Tally>,
+}
+
+impl Piece<'_> {
+    fn scan(&self, emit: Emit) -> Result<()> {
+        let (file, tally) = (&*self.file, &mut Tally::default());
+        let mut scanner = Scanner::new(&file.source, tally);
+        let mut scan = || {
+            let Some(Cut { mut offset, context, .. }) = file.cut(self.index) else { return Ok(()) };
+            for (index, stop) in (self.index + 1..).map_while(|index| Some((index, file.cut(index)?))) {
+                let (bytes, start) = (file.mapping.bytes(), offset);
+                let next = (stop.offset < bytes.len()).then_some(stop.context);
+                let chunk = Chunk { bytes, range: start..stop.offset, context, next, bytes_before: 0, lines_before: 0 };
+                offset = scanner.scan(&chunk, emit)?;
+                file.mapping.release(start..offset);
+                if offset == stop.offset {
+                    lock(&file.cuts)[self.index].landed = Some(index);
+                    break;
+                }
+            }
+            Ok(())
+        };
+        let outcome = scan();
+        *lock(&self.tally) = std::mem::take(tally);
+        outcome
+    }
+}
+
+impl Claim for Piece<'_> {
+    fn holds(&self) -> bool {
+        let cuts = &mut *lock(&self.file.cuts);
+        let proven = cuts[..=self.index].iter().rposition(|cut| cut.holds).unwrap_or(0);
+        let mut next = cuts[proven].landed;
+        while let Some(landed) = next.filter(|landed| *landed <= self.index) {
+            cuts[landed].holds = true;
+            next = cuts[landed].landed;
+        }
+        if cuts[self.index].holds {
+            std::mem::take(&mut *lock(&self.tally)).report(self.file.source.env);
+        }
+        cuts[self.index].holds
+    }
+}

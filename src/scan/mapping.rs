@@ -1,0 +1,71 @@
+//! The one place that maps files.
+
+use std::cell::Cell;
+use std::fs::File;
+use std::ops::Range;
+use std::os::unix::fs::FileExt;
+use std::sync::Once;
+
+use anyhow::Result;
+use memmap2::{Mmap, UncheckedAdvice};
+
+/// Below this size, reading a file is quicker than mapping it.
+const LEAST_MAPPED: u64 = 128 << 10;
+
+/// The content of a regular file.
+pub enum Mapping {
+    Read(Vec<u8>),
+    Mapped { map: Mmap, last_words: &'static str },
+}
+
+thread_local! {
+    /// What to say if this thread touches a page that its file no longer has.
+    static LAST_WORDS: Cell<&'static str> = const { Cell::new("error: an input could not be read\n") };
+}
+
+impl Mapping {
+    pub fn new(file: &File, name: impl FnOnce() -> String) -> Result<Self> {
+        let size = file.metadata()?.len();
+        if size < LEAST_MAPPED {
+            let mut bytes = vec![0; size as usize];
+            file.read_exact_at(&mut bytes, 0)?;
+            return Ok(Self::Read(bytes));
+        }
+        static HANDLER: Once = Once::new();
+        // SAFETY: the handler only makes calls that are safe in one.
+        HANDLER.call_once(|| _ = unsafe { libc::signal(libc::SIGBUS, on_bus_error as *const () as libc::sighandler_t) });
+        // SAFETY: another process may change the file under us. Every access is bounds-checked, and a page that
+        // has gone ends the run with a message.
+        let map = unsafe { Mmap::map(file)? };
+        let last_words = format!("error: {} shrank, or its disk failed, while it was being read\n", name()).leak();
+        Ok(Self::Mapped { map, last_words })
+    }
+
+    pub fn bytes(&self) -> &[u8] {
+        match self {
+            Self::Read(bytes) => bytes,
+            Self::Mapped { map, last_words } => {
+                LAST_WORDS.set(last_words);
+                map
+            }
+        }
+    }
+
+    /// Gives up the pages of a part that has been read, since they count as resident memory.
+    pub fn release(&self, range: Range<usize>) {
+        if let Self::Mapped { map, .. } = self {
+            // SAFETY: the mapping is shared and read-only, so a later read finds the same bytes again.
+            // It is only advice, and failing to give it changes no result.
+            _ = unsafe { map.unchecked_advise_range(UncheckedAdvice::DontNeed, range.start, range.len()) };
+        }
+    }
+}
+
+extern "C" fn on_bus_error(_: libc::c_int) {
+    let words = LAST_WORDS.get();
+    // SAFETY: `words` is a live string. Unfinished output and spill files have no names, so they go with us.
+    unsafe {
+        libc::write(libc::STDERR_FILENO, words.as_ptr().cast(), words.len());
+        libc::_exit(1);
+    }
+}

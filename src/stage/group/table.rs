@@ -1,0 +1,138 @@
+//! Groups and their states, numbered in the order in which they were first seen.
+
+use std::hash::{BuildHasher, Hasher};
+
+use anyhow::Result;
+use foldhash::fast::FixedState;
+use hashbrown::HashTable;
+
+use super::Group;
+use crate::accumulate::Column;
+use crate::exec::{Record, Records};
+use crate::expr::{Bindings, blame};
+use crate::value::{Arena, ArenaVec, Document, Field, Value, bson, same_bytes};
+
+/// The same in every process, since it also decides a key's partition.
+#[inline(always)]
+pub fn hash(key: &[u8]) -> u64 {
+    let mut hasher = FixedState::with_seed(0).build_hasher();
+    hasher.write(key);
+    hasher.finish()
+}
+
+/// The payload of a record is one of these, the group's `_id`, and a value per accumulator.
+pub const INPUTS: u8 = 0;
+const STATES: u8 = 1;
+
+pub struct Table<'p> {
+    group: &'p Group,
+    bindings: Bindings<'p>,
+    index: HashTable<Slot>,
+    /// A record per group, of its key, first position and `_id`.
+    heads: Records,
+    columns: Vec<Box<dyn Column + 'p>>,
+    scratch: Arena,
+}
+
+#[derive(Clone, Copy)]
+struct Slot {
+    number: u32,
+    key_size: u32,
+    key_at: usize,
+}
+
+impl Slot {
+    #[inline(always)]
+    fn key(self, heads: &Records) -> &[u8] {
+        &heads.bytes[self.key_at..self.key_at + self.key_size as usize]
+    }
+}
+
+impl<'p> Table<'p> {
+    pub fn new(group: &'p Group, bindings: Bindings<'p>) -> Self {
+        let columns = group.fields.iter().map(|(_, field)| field.column()).collect();
+        Self { group, bindings, index: HashTable::new(), heads: Records::default(), columns, scratch: Arena::new() }
+    }
+
+    pub fn len(&self) -> usize {
+        self.index.len()
+    }
+
+    /// The bytes held.
+    pub fn size(&self) -> usize {
+        let states: usize = self.columns.iter().map(|column| column.size()).sum();
+        self.index.allocation_size() + self.heads.bytes.capacity() + states
+    }
+
+    #[inline(always)]
+    pub fn find(&self, hash: u64, key: &[u8]) -> Option<usize> {
+        self.index.find(hash, |slot| same_bytes(slot.key(&self.heads), key)).map(|slot| slot.number as usize)
+    }
+
+    pub fn insert(&mut self, hash: u64, key: &[u8], id: Value, position: u64) -> Result<usize> {
+        self.scratch.reset();
+        for (column, (_, field)) in self.columns.iter_mut().zip(&self.group.fields) {
+            let parameter = field.parameter_for(id, &self.scratch, self.bindings);
+            parameter.and_then(|parameter| column.push(parameter)).map_err(|error| blame(error, field.name))?;
+        }
+        let key_at = self.heads.bytes.len() + Records::HEADER;
+        let slot = Slot { number: self.len() as u32, key_size: key.len() as u32, key_at };
+        self.heads.push(position, |out| Ok(out.extend_from_slice(key)), |out| Ok(bson::write_tagged(id, out)))?;
+        self.index.insert_unique(hash, slot, |slot| self::hash(slot.key(&self.heads)));
+        Ok(slot.number as usize)
+    }
+
+    #[inline(always)]
+    pub fn columns(&mut self) -> &mut [Box<dyn Column + 'p>] {
+        &mut self.columns
+    }
+
+    /// Takes in records of inputs or states, which come in input order.
+    pub fn fold(&mut self, records: &[u8]) -> Result<()> {
+        for record in Record::all_in(records) {
+            let (key, mut payload) = (record.key(), &record.payload()[1..]);
+            let (hash, id) = (hash(key), bson::take_tagged(&mut payload));
+            let number = self.find(hash, key).map_or_else(|| self.insert(hash, key, id, record.position()), Ok)?;
+            for (column, (_, field)) in self.columns.iter_mut().zip(&self.group.fields) {
+                let value = bson::take_tagged(&mut payload);
+                let folded = if record.payload()[0] == INPUTS { column.add(number, &value) } else { column.merge(number, &value) };
+                folded.map_err(|error| blame(error, field.name))?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Has `write` push a record of each group's states. It is given the key's hash and a function that does.
+    pub fn save(&mut self, mut write: impl FnMut(u64, &mut dyn FnMut(&mut Records) -> Result<()>) -> Result<()>) -> Result<()> {
+        for (number, head) in self.heads.iter().enumerate() {
+            self.scratch.reset();
+            let mut write_states = |out: &mut Vec<u8>| {
+                out.push(STATES);
+                out.extend_from_slice(head.payload());
+                let mut columns = self.columns.iter_mut();
+                columns.try_for_each(|column| Ok(bson::write_tagged(column.save(number, &self.scratch)?, out)))
+            };
+            write(hash(head.key()), &mut |records| {
+                records.push(head.position(), |out| Ok(out.extend_from_slice(head.key())), &mut write_states)
+            })?;
+        }
+        Ok(())
+    }
+
+    /// Gives each group's result, with an arena for more, and its first position.
+    pub fn finish(&mut self, mut take: impl FnMut(Document, &Arena, u64) -> Result<()>) -> Result<()> {
+        for (number, head) in self.heads.iter().enumerate() {
+            self.scratch.reset();
+            let mut fields = ArenaVec::with_capacity_in(self.columns.len() + 1, &self.scratch);
+            if self.group.shows_id {
+                fields.push(Field { name: b"_id", value: bson::take_tagged(&mut head.payload()) });
+            }
+            for (column, (name, field)) in self.columns.iter_mut().zip(&self.group.fields) {
+                let value = column.finish(number, &self.scratch).map_err(|error| blame(error, field.name))?;
+                fields.push(Field { name, value: value.or_null() });
+            }
+            take(Document::new(&fields), &self.scratch, head.position())?;
+        }
+        Ok(())
+    }
+}
