@@ -13,25 +13,42 @@ pub struct Records {
     pub bytes: Vec<u8>,
 }
 
+/// What a function that writes part of a record returns: nothing, or a result if it can fail.
+pub trait Written {
+    fn outcome(self) -> Result<()>;
+}
+
+impl Written for () {
+    fn outcome(self) -> Result<()> {
+        Ok(())
+    }
+}
+
+impl Written for Result<()> {
+    fn outcome(self) -> Result<()> {
+        self
+    }
+}
+
 impl Records {
     /// How far into a record its key starts.
     pub const HEADER: usize = HEADER;
 
     /// Appends a record whose key and payload the two functions append to the buffer.
     #[inline]
-    pub fn push(
+    pub fn push<K: Written, P: Written>(
         &mut self,
         position: u64,
-        write_key: impl FnOnce(&mut Vec<u8>) -> Result<()>,
-        write_payload: impl FnOnce(&mut Vec<u8>) -> Result<()>,
+        write_key: impl FnOnce(&mut Vec<u8>) -> K,
+        write_payload: impl FnOnce(&mut Vec<u8>) -> P,
     ) -> Result<()> {
         let (start, out) = (self.bytes.len(), &mut self.bytes);
         out.extend_from_slice(&[0; HEADER]);
         let write = || {
-            write_key(out)?;
+            write_key(out).outcome()?;
             out.extend_from_slice(&position.to_be_bytes());
             let middle = out.len();
-            write_payload(out)?;
+            write_payload(out).outcome()?;
             ensure!(out.len() - start <= i32::MAX as usize, "a document is larger than the 2 GiB that BSON can hold");
             let lengths = (middle - start - HEADER) as u64 | ((out.len() - middle) as u64) << 32;
             out[start..start + HEADER].copy_from_slice(&lengths.to_le_bytes());

@@ -39,7 +39,11 @@ fn misframed(bytes: &[u8]) -> Error {
     match bson::length(bytes) {
         None => anyhow!("the input is cut short inside a document's length"),
         Some(size) if !(EMPTY.len()..=MAX_SIZE).contains(&size) => {
-            anyhow!("invalid BSON: a length of {} is outside the limits of 5 bytes to {} MiB", size as i32, MAX_SIZE >> 20)
+            anyhow!(
+                "invalid BSON: a length of {} is outside the limits of 5 bytes to {} MiB",
+                size as i32,
+                MAX_SIZE >> 20
+            )
         }
         Some(size) if size > bytes.len() => {
             anyhow!("the input is cut short: the document has {size} bytes, of which {} are there", bytes.len())
@@ -104,7 +108,9 @@ pub fn guess_cut(bytes: &[u8], start: usize, size: usize) -> usize {
     while at < target && target < bytes.len() {
         let Some(raw) = framed(bytes, at) else { return search(usize::MAX).unwrap_or(bytes.len()) };
         (at, hops) = (at + raw.len(), hops + 1);
-        if hops >= 4 && at - start < hops * LARGE && !std::mem::replace(&mut has_searched, true)
+        if hops >= 4
+            && at - start < hops * LARGE
+            && !std::mem::replace(&mut has_searched, true)
             && let Some(guess) = search(16 * LARGE)
         {
             return guess;

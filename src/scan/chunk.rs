@@ -170,7 +170,8 @@ impl<'p> Visitor<'_, 'p> {
         let arena = &self.arena;
         let early = decoders.sieve.as_mut().filter(|_| self.passed * self.sieves_below <= self.tally.documents);
         let is_early = early.is_some();
-        let (document, end) = early.unwrap_or(&mut decoders.whole_plan).decode(bytes, at, arena).map_err(Fault::Damage)?;
+        let (document, end) =
+            early.unwrap_or(&mut decoders.whole_plan).decode(bytes, at, arena).map_err(Fault::Damage)?;
         prefetch(bytes.get(at + LOOK_AHEAD..).unwrap_or_default(), ((end - at) / 64 + 1).min(16));
         self.tally.documents += 1;
         let mut row = Row::new(document, arena, self.source.env.bindings);
@@ -188,7 +189,13 @@ impl<'p> Visitor<'_, 'p> {
 
     /// Gives the offset at which to go on, or the error with the place of the document at `at`.
     #[cold]
-    fn recover(&mut self, fault: Fault, chunk: &Chunk, at: usize, resume: impl FnOnce() -> Option<usize>) -> Result<usize> {
+    fn recover(
+        &mut self,
+        fault: Fault,
+        chunk: &Chunk,
+        at: usize,
+        resume: impl FnOnce() -> Option<usize>,
+    ) -> Result<usize> {
         let error = match fault {
             Fault::Pipeline(error) if error.is::<Enough>() => return Err(error),
             Fault::Pipeline(error) => return Err(error.context(self.place(chunk, at, at))),
@@ -203,7 +210,9 @@ impl<'p> Visitor<'_, 'p> {
         }
         let Some(next) = resume() else { return Err(placed(error.context("no way past this document was found"))) };
         // Finding a line's number reads all that is before it, so it is done only for those that will be named.
-        if self.tally.named.len() < MOST_NAMED && self.source.env.runtime.stats.documents_skipped.get() < MOST_NAMED as u64 {
+        if self.tally.named.len() < MOST_NAMED
+            && self.source.env.runtime.stats.documents_skipped.get() < MOST_NAMED as u64
+        {
             let named = message(&placed(error));
             self.tally.named.push(named);
         }

@@ -33,7 +33,8 @@ impl Mapping {
         }
         static HANDLER: Once = Once::new();
         // SAFETY: the handler only makes calls that are safe in one.
-        HANDLER.call_once(|| _ = unsafe { libc::signal(libc::SIGBUS, on_bus_error as *const () as libc::sighandler_t) });
+        HANDLER
+            .call_once(|| _ = unsafe { libc::signal(libc::SIGBUS, on_bus_error as *const () as libc::sighandler_t) });
         // SAFETY: another process may change the file under us. Every access is bounds-checked, and a page that
         // has gone ends the run with a message.
         let map = unsafe { Mmap::map(file)? };

@@ -70,10 +70,10 @@ impl<'a, T> Packed<'a, T> {
     }
 
     #[inline]
-    fn is_empty(&self) -> bool {
+    fn has_items(self) -> bool {
         match self.view() {
-            View::Raw(bytes) => bytes.len() == bson::EMPTY.len(),
-            View::Built(items) => items.is_empty(),
+            View::Raw(bytes) => bytes.len() > bson::EMPTY.len(),
+            View::Built(items) => !items.is_empty(),
         }
     }
 }
@@ -162,7 +162,7 @@ impl<'a> Document<'a> {
 
     #[inline]
     pub fn is_empty(self) -> bool {
-        self.0.is_empty()
+        !self.0.has_items()
     }
 
     #[inline(always)]
@@ -228,7 +228,7 @@ impl<'a> Array<'a> {
 
     #[inline]
     pub fn is_empty(self) -> bool {
-        self.0.is_empty()
+        !self.0.has_items()
     }
 
     /// Walks a raw array: for many look-ups, use [`Self::to_slice`].

@@ -109,7 +109,8 @@ impl<'p> Keys<'p> {
         let slot = FixedState::with_seed(address(parent) as u64).hash_one(literal) as usize % self.index.len();
         let mut id = self.index[slot];
         let known = self.get(id);
-        let is_same = usize::from(known.size) == literal.len() && known.literal.same_as(text) | known.ignored == u32::MAX;
+        let is_same =
+            usize::from(known.size) == literal.len() && known.literal.same_as(text) | known.ignored == u32::MAX;
         if !is_same || address(known.parent) != address(parent) {
             if self.keys.len() == CAPACITY {
                 return UNKNOWN;

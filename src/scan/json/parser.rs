@@ -93,13 +93,19 @@ impl<'p, 'a> Pass<'_, 'p, 'a> {
 
     /// The value at `at`, which belongs to the key `owner`. `needs` and `out` matter only if it is kept.
     #[inline(always)]
-    fn value<const KEEP: bool>(&mut self, mut at: usize, owner: Id, needs: &'p Needs, out: &mut Value<'a>) -> Option<usize> {
+    fn value<const KEEP: bool>(
+        &mut self,
+        mut at: usize,
+        owner: Id,
+        needs: &'p Needs,
+        out: &mut Value<'a>,
+    ) -> Option<usize> {
         let text = self.text;
         loop {
             let (value, end) = match byte(text, at) {
-                b'"' if KEEP => {
-                    self.check(scalar::string(text, at + 1, self.arena)).map(|(text, end)| (Value::String(text), end))?
-                }
+                b'"' if KEEP => self
+                    .check(scalar::string(text, at + 1, self.arena))
+                    .map(|(text, end)| (Value::String(text), end))?,
                 b'"' => return self.check(scalar::skip_string(text, at + 1)).map(|(end, _)| end),
                 b'-' | b'0'..=b'9' if KEEP => self.check(scalar::number(text, at))?,
                 b'-' | b'0'..=b'9' => return self.check(scalar::skip_number(text, at)).map(|(end, _)| end),
@@ -123,7 +129,13 @@ impl<'p, 'a> Pass<'_, 'p, 'a> {
     }
 
     #[inline(never)]
-    fn array<const KEEP: bool>(&mut self, at: usize, owner: Id, needs: &'p Needs, out: &mut Value<'a>) -> Option<usize> {
+    fn array<const KEEP: bool>(
+        &mut self,
+        at: usize,
+        owner: Id,
+        needs: &'p Needs,
+        out: &mut Value<'a>,
+    ) -> Option<usize> {
         self.descend()?;
         let text = self.text;
         let mut at = skip_space(text, at + 1);
@@ -237,7 +249,12 @@ impl<'p, 'a> Pass<'_, 'p, 'a> {
     }
 
     #[inline(never)]
-    fn unpredicted_key(&mut self, start: usize, from: (Id, Position), parent: Option<&'p Needs>) -> Option<Next<'p, 'a>> {
+    fn unpredicted_key(
+        &mut self,
+        start: usize,
+        from: (Id, Position),
+        parent: Option<&'p Needs>,
+    ) -> Option<Next<'p, 'a>> {
         let text = self.text;
         let quote = match from.1 {
             Position::Inside => skip_space(text, start + 1),
@@ -261,7 +278,11 @@ impl<'p, 'a> Pass<'_, 'p, 'a> {
         let needs = parent.and_then(|parent| {
             let inner = || Some(&parent.fields().iter().find(|(other, _)| same_bytes(other, name))?.1);
             // One address for every whole value lets them share their keys.
-            if parent.is_whole() { Some(&WHOLE) } else { inner().map(|inner| if inner.is_whole() { &WHOLE } else { inner }) }
+            if parent.is_whole() {
+                Some(&WHOLE)
+            } else {
+                inner().map(|inner| if inner.is_whole() { &WHOLE } else { inner })
+            }
         });
         if name.len() != name_end - quote - 2 {
             if name.contains(&0) {

@@ -132,7 +132,8 @@ pub fn after_damage(text: &[u8], at: usize, context: &mut Context) -> Option<usi
         }
     }
     let is_last_line = starts_line && !in_array && rest.find("}{").is_none();
-    let balanced = ends(rest, Context::Outside, |_| false).flatten().filter(|_| rest.starts_with(b"{") && !is_last_line);
+    let balanced =
+        ends(rest, Context::Outside, |_| false).flatten().filter(|_| rest.starts_with(b"{") && !is_last_line);
     // With no way to tell, a single line is given up, but not the many documents that a longer text may hold.
     balanced.map(|(end, _)| at + end).or((is_last_line || rest.find("},{").is_none()).then_some(text.len()))
 }

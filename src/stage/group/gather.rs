@@ -102,20 +102,30 @@ impl<'p> Sink for Gather<'p> {
         } else {
             let records = &mut part.passed[choose(hash, 0, self.partitions.len())];
             let before = records.bytes.len();
-            records.push(position, |out| Ok(out.extend_from_slice(key)), |out| {
-                out.push(INPUTS);
-                bson::write_tagged(id, out);
-                self.group.fields.iter().try_for_each(|(_, field)| Ok(bson::write_tagged(field.input.eval(row)?, out)))
-            })?;
+            records.push(
+                position,
+                |out| out.extend_from_slice(key),
+                |out| {
+                    out.push(INPUTS);
+                    bson::write_tagged(id, out);
+                    self.group
+                        .fields
+                        .iter()
+                        .try_for_each(|(_, field)| field.input.eval(row).map(|input| bson::write_tagged(input, out)))
+                },
+            )?;
             part.passed_size += records.bytes.len() - before;
         }
         part.rows += 1;
         Ok(part.rows.is_multiple_of(16) && part.passed_size + part.table.size() > 2 * self.env.runtime.task_limit())
     }
 
-    fn seal(&self, part: &mut Part) -> Result<()> {
+    fn seal(&self, part: &mut Part<'p>) -> Result<()> {
         // A task too small to fill the table says little about the larger ones to come.
-        if part.room == MANY_GROUPS && part.rows >= MANY_GROUPS / 2 && part.rows < 2 * part.table.len() + (part.rows - part.condensed) {
+        if part.room == MANY_GROUPS
+            && part.rows >= MANY_GROUPS / 2
+            && part.rows < 2 * part.table.len() + (part.rows - part.condensed)
+        {
             self.room.store(FEW_GROUPS, Relaxed);
         }
         let count = self.partitions.len();

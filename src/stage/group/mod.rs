@@ -141,7 +141,9 @@ impl Stage for Group {
         for (name, field) in &self.fields {
             match (&field.input, field.name, after.under(&[name])) {
                 // These hand their input on as it is, so only what is read of the result is needed.
-                (Expr::Field(Path(path)), "$first" | "$last" | "$push", Some(inner)) => needs.add_under(path, inner.clone()),
+                (Expr::Field(Path(path)), "$first" | "$last" | "$push", Some(inner)) => {
+                    needs.add_under(path, inner.clone())
+                }
                 (input, ..) => input.add_needs(&mut needs),
             }
         }

@@ -74,7 +74,8 @@ impl<'p> Partition<'p> {
         self.fault.take().map_or(Ok(()), Err)?;
         let Some(spool) = self.spilled else { return self.table.finish(take) };
         let level = self.level + 1;
-        let mut parts: Vec<_> = (0..FAN_OUT).map(|_| (Self::new(self.group, level, self.env), Records::default())).collect();
+        let mut parts: Vec<_> =
+            (0..FAN_OUT).map(|_| (Self::new(self.group, level, self.env), Records::default())).collect();
         let block_size = self.env.runtime.task_size() / 4;
         for at in 0..spool.block_count() {
             for record in Record::all_in(&spool.block(at)?) {
@@ -94,7 +95,9 @@ impl<'p> Partition<'p> {
 
 /// The results of all partitions.
 pub fn finish<'p>(mut partitions: Vec<Partition<'p>>, group: &Group, env: Env<'p>) -> Result<Stream<'p>> {
-    partitions.retain(|part| !part.pending.is_empty() || part.table.len() > 0 || part.spilled.is_some() || part.fault.is_some());
+    partitions.retain(|part| {
+        !part.pending.is_empty() || part.table.len() > 0 || part.spilled.is_some() || part.fault.is_some()
+    });
     if !group.keeps_order {
         return Ok(Stream::each(env, partitions.into_iter(), move |partition, emit| {
             partition.finish(&mut |document, arena, _| emit(&Row::new(document, arena, env.bindings)))
@@ -104,7 +107,7 @@ pub fn finish<'p>(mut partitions: Vec<Partition<'p>>, group: &Group, env: Env<'p
     let finish = |partition: Partition| {
         let mut block = Records::default();
         partition.finish(&mut |document, _, position| {
-            block.push(position, |_| Ok(()), |out| Ok(bson::write_document(document, out)))?;
+            block.push(position, |_| (), |out| bson::write_document(document, out))?;
             if block.bytes.len() > env.runtime.task_size() { sorter.add(std::mem::take(&mut block)) } else { Ok(()) }
         })?;
         sorter.add(block)

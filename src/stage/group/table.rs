@@ -77,7 +77,7 @@ impl<'p> Table<'p> {
         }
         let key_at = self.heads.bytes.len() + Records::HEADER;
         let slot = Slot { number: self.len() as u32, key_size: key.len() as u32, key_at };
-        self.heads.push(position, |out| Ok(out.extend_from_slice(key)), |out| Ok(bson::write_tagged(id, out)))?;
+        self.heads.push(position, |out| out.extend_from_slice(key), |out| bson::write_tagged(id, out))?;
         self.index.insert_unique(hash, slot, |slot| self::hash(slot.key(&self.heads)));
         Ok(slot.number as usize)
     }
@@ -95,7 +95,11 @@ impl<'p> Table<'p> {
             let number = self.find(hash, key).map_or_else(|| self.insert(hash, key, id, record.position()), Ok)?;
             for (column, (_, field)) in self.columns.iter_mut().zip(&self.group.fields) {
                 let value = bson::take_tagged(&mut payload);
-                let folded = if record.payload()[0] == INPUTS { column.add(number, &value) } else { column.merge(number, &value) };
+                let folded = if record.payload()[0] == INPUTS {
+                    column.add(number, &value)
+                } else {
+                    column.merge(number, &value)
+                };
                 folded.map_err(|error| blame(error, field.name))?;
             }
         }
@@ -103,17 +107,22 @@ impl<'p> Table<'p> {
     }
 
     /// Has `write` push a record of each group's states. It is given the key's hash and a function that does.
-    pub fn save(&mut self, mut write: impl FnMut(u64, &mut dyn FnMut(&mut Records) -> Result<()>) -> Result<()>) -> Result<()> {
+    pub fn save(
+        &mut self,
+        mut write: impl FnMut(u64, &mut dyn FnMut(&mut Records) -> Result<()>) -> Result<()>,
+    ) -> Result<()> {
         for (number, head) in self.heads.iter().enumerate() {
             self.scratch.reset();
             let mut write_states = |out: &mut Vec<u8>| {
                 out.push(STATES);
                 out.extend_from_slice(head.payload());
                 let mut columns = self.columns.iter_mut();
-                columns.try_for_each(|column| Ok(bson::write_tagged(column.save(number, &self.scratch)?, out)))
+                columns.try_for_each(|column| {
+                    column.save(number, &self.scratch).map(|state| bson::write_tagged(state, out))
+                })
             };
             write(hash(head.key()), &mut |records| {
-                records.push(head.position(), |out| Ok(out.extend_from_slice(head.key())), &mut write_states)
+                records.push(head.position(), |out| out.extend_from_slice(head.key()), &mut write_states)
             })?;
         }
         Ok(())

@@ -16,7 +16,10 @@ use crate::value::{Path, bson};
 pub const STAGES: &[StageEntry] = &[StageEntry::new(
     "$sort",
     "Orders documents by some fields, keeping ties in their order.",
-    ("{$sort: {pages: -1}}, {$project: {pages: 1}}", "[{_id: 2, pages: 1440}, {_id: 3, pages: 1088}, {_id: 1, pages: 218}]"),
+    (
+        "{$sort: {pages: -1}}, {$project: {pages: 1}}",
+        "[{_id: 2, pages: 1440}, {_id: 3, pages: 1088}, {_id: 1, pages: 218}]",
+    ),
     |c, spec| one(Sort::new(SortKey::parse(c, spec)?)),
 )];
 
@@ -37,7 +40,7 @@ impl Stage for Sort {
         let sorted = match self.limit {
             Some(limit) => top::sort(input, &self.key, limit, env),
             None => Sorter::sort(input, env, |row, position, records| {
-                let write_document = |out: &mut _| Ok(bson::write_document(row.document, out));
+                let write_document = |out: &mut _| bson::write_document(row.document, out);
                 records.push(position, |out| self.key.write(row.document, out), write_document)
             }),
         };

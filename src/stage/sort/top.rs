@@ -72,8 +72,8 @@ impl Sink for Top<'_> {
         if !leaders.admits(key) {
             return Ok(false);
         }
-        let write_document = |out: &mut _| Ok(bson::write_document(row.document, out));
-        leaders.records.push(position, |out| Ok(out.extend_from_slice(key)), write_document)?;
+        let write_document = |out: &mut _| bson::write_document(row.document, out);
+        leaders.records.push(position, |out| out.extend_from_slice(key), write_document)?;
         leaders.count += 1;
         leaders.trim(self.limit);
         Ok(leaders.records.bytes.len() > self.env.runtime.task_limit())
