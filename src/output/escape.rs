@@ -1,4 +1,6 @@
-//! Text inside JSON strings.
+//! Text inside JSON strings, and text that is safe on a terminal.
+
+use bstr::{ByteSlice, ByteVec};
 
 use super::spell;
 
@@ -98,7 +100,25 @@ fn find_escape(text: &[u8]) -> Option<usize> {
     })
 }
 
-fn write_escape(character: char, out: &mut Vec<u8>) {
+/// Appends `text` with an escape for each character that could steer a terminal, unless `keep` lets it through.
+pub fn write_visible(text: &[u8], keep: impl Fn(char) -> bool, out: &mut Vec<u8>) {
+    for character in text.chars() {
+        // Besides the controls: line separators, and the marks that reverse the direction of what follows.
+        let is_mark = matches!(character, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+        match (character.is_control() || is_mark) && !keep(character) {
+            true => write_escape(character, out),
+            false => out.push_char(character),
+        }
+    }
+}
+
+pub fn visible(text: &[u8]) -> String {
+    let mut out = Vec::with_capacity(text.len());
+    write_visible(text, |_| false, &mut out);
+    out.into_string_lossy()
+}
+
+pub fn write_escape(character: char, out: &mut Vec<u8>) {
     let letter = match character {
         '"' | '\\' => character as u8,
         '\n' => b'n',

@@ -1,38 +1,34 @@
 //! Results as JSON, BSON, tables and charts.
+//!
+//! Every format is a sink: documents are spelled in parallel, and reach the [`Destination`] in order.
 
+mod chart;
 mod escape;
+pub mod file;
+mod grid;
 pub mod json;
+mod options;
+mod printer;
+mod relay;
 pub mod spell;
 
-use std::io::{ErrorKind, Write};
+use std::io::IsTerminal;
+use std::path::PathBuf;
 
-use anyhow::Result;
+use anyhow::{Result, anyhow, ensure};
 
-use crate::error::Enough;
-use crate::exec::{Counter, Env, Sink, Stream};
-use crate::expr::Row;
+pub use options::{Format, Options};
+pub use printer::print_bson;
+
+use crate::error::{Enough, Mark};
+use crate::exec::{Env, Stream};
 use crate::input::Catalog;
-use crate::value::bson;
-
-/// The options of every command that prints documents.
-#[derive(clap::Args, Default)]
-#[group(skip)]
-pub struct Options {
-    /// How to print the results
-    #[arg(long, value_name = "FORMAT")]
-    pub format: Option<Format>,
-}
-
-#[derive(clap::ValueEnum, Clone, Copy, PartialEq)]
-pub enum Format {
-    Json,
-    Canonical,
-    Plain,
-    Bson,
-}
+use file::{Codec, Destination, OutDir};
+use grid::delimited;
+use json::Dialect;
 
 /// What a command prints on a terminal when no format is asked for.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub enum Habit {
     Documents,
     Table,
@@ -40,53 +36,90 @@ pub enum Habit {
 
 /// A checked format and destination.
 pub struct Output {
+    options: Options,
     format: Format,
-    count: Counter,
+    codec: Option<Codec>,
+    is_picture: bool,
 }
 
 impl Output {
     /// Fails before any work is done if the options conflict or the destination is an input.
-    pub fn new(options: Options, _habit: Habit, _inputs: &Catalog) -> Result<Self> {
-        Ok(Self { format: options.format.unwrap_or(Format::Json), count: Counter::default() })
+    pub fn new(options: Options, habit: Habit, inputs: &Catalog) -> Result<Self> {
+        let output = Self::choose(options, habit).usage()?;
+        if let Some(path) = &output.options.output {
+            Destination::check(path, inputs)?;
+        }
+        file::survive_size_limit()?;
+        let Options { out_dir, output: path, fail_empty, .. } = &output.options;
+        OutDir::announce(out_dir.clone(), path.is_some(), *fail_empty);
+        Ok(output)
+    }
+
+    fn choose(mut options: Options, habit: Habit) -> Result<Self> {
+        options.output.take_if(|path| *path == PathBuf::from("-"));
+        let (extension, codec) = options.extension_and_codec();
+        let on_terminal = options.output.is_none() && std::io::stdout().is_terminal();
+        let shapes_json = options.pretty || options.array;
+        let format = match options.format.map_or_else(|| Format::of_extension(&extension), |asked| Ok(Some(asked)))? {
+            Some(format) => format,
+            None if habit == Habit::Table && on_terminal && !shapes_json => Format::Table,
+            None => Format::Json,
+        };
+        let is_json = matches!(format, Format::Json | Format::Canonical | Format::Plain);
+        let has_columns = matches!(format, Format::Csv | Format::Tsv | Format::Table | Format::Raw);
+        ensure!(is_json || !shapes_json, "--pretty and --array go with the formats json, canonical and plain");
+        ensure!(has_columns || !options.no_header, "--no-header goes with the formats csv, tsv and table");
+        ensure!(!on_terminal || format != Format::Bson, "BSON would garble the terminal: add -o FILE.bson, or a pipe");
+        Ok(Self { options, format, codec, is_picture: extension == "svg" })
     }
 
     /// Prints every document, and gives their number. A closed pipe is a quiet end.
+    ///
+    /// Each call replaces the output file.
     pub fn write(&self, documents: Stream, env: Env) -> Result<u64> {
-        match documents.drain(self, env) {
+        if OutDir::get().take_written() {
+            return Ok(0);
+        }
+        let out = Destination::open(self.options.output.as_deref())?.compressed(self.codec);
+        let printed = self.print(documents, &out, env);
+        let count = out.documents.get();
+        let finish = |()| {
+            if count == 0 && self.options.fail_empty {
+                return Err(no_result());
+            }
+            // Only now is the array closed, so that a failed run never looks complete.
+            if self.options.array {
+                out.write(if count == 0 { b"[]\n" } else { b"\n]\n" })?;
+            }
+            out.finish()
+        };
+        match printed.and_then(finish) {
             Err(error) if !error.is::<Enough>() => Err(error),
-            _ => Ok(self.count.get()),
+            _ => Ok(count),
+        }
+    }
+
+    fn print(&self, documents: Stream, out: &Destination, env: Env) -> Result<()> {
+        let Options { pretty, array, no_header, .. } = self.options;
+        let json = |documents, dialect| {
+            let style = json::Style { dialect, indent: pretty.then_some(array.into()), colour: out.has_colour() };
+            printer::print_json(documents, style, array, out, env)
+        };
+        match self.format {
+            Format::Json => json(documents, Dialect::Relaxed),
+            Format::Canonical => json(documents, Dialect::Canonical),
+            Format::Plain => json(documents, Dialect::Plain),
+            Format::Bson => print_bson(documents, out, env),
+            Format::Csv => delimited::print_sheet(documents, b',', !no_header, out, env),
+            Format::Tsv => delimited::print_sheet(documents, b'\t', !no_header, out, env),
+            Format::Raw => delimited::print_raw(documents, out, env),
+            Format::Table => grid::table::print(documents, !no_header, out, env),
+            Format::Chart => chart::print(documents, self.is_picture, out, env),
         }
     }
 }
 
-impl Sink for Output {
-    type Part = (Vec<u8>, usize);
-
-    fn start(&self) -> Self::Part {
-        Default::default()
-    }
-
-    fn push(&self, (out, count): &mut Self::Part, row: &Row, _: u64) -> Result<bool> {
-        *count += 1;
-        let dialect = match self.format {
-            Format::Json => json::Dialect::Relaxed,
-            Format::Canonical => json::Dialect::Canonical,
-            Format::Plain => json::Dialect::Plain,
-            Format::Bson => {
-                bson::write_document(row.document, out);
-                return Ok(out.len() > 1 << 20);
-            }
-        };
-        json::write(row.document.into(), json::Style { dialect, ..json::Style::RELAXED }, out);
-        out.push(b'\n');
-        Ok(out.len() > 1 << 20)
-    }
-
-    fn commit(&self, (out, count): Self::Part) -> Result<()> {
-        self.count.add(count);
-        match std::io::stdout().write_all(&out).and_then(|()| std::io::stdout().flush()) {
-            Err(error) if error.kind() == ErrorKind::BrokenPipe => Err(Enough.into()),
-            outcome => Ok(outcome?),
-        }
-    }
+/// The error of `--fail-empty`.
+pub fn no_result() -> anyhow::Error {
+    anyhow!("there is no result, and --fail-empty was given")
 }

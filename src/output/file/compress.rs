@@ -1,0 +1,83 @@
+//! Compression on all threads. Each of these formats reads members laid end to end as one stream.
+//!
+//! Blocks are cut at a fixed size, so the file does not depend on threads or tasks.
+
+use std::io::{self, Read};
+use std::sync::Mutex;
+
+use anyhow::Result;
+
+use crate::exec::lock;
+use crate::output::relay::Relay;
+
+const BLOCK: usize = 2 << 20;
+
+#[derive(Clone, Copy)]
+pub enum Codec {
+    Gzip,
+    Zstd,
+    Xz,
+    Bzip2,
+}
+
+impl Codec {
+    pub fn of_extension(extension: &str) -> Option<Self> {
+        Some(match extension {
+            "gz" | "gzip" => Self::Gzip,
+            "zst" | "zstd" => Self::Zstd,
+            "xz" => Self::Xz,
+            "bz2" => Self::Bzip2,
+            _ => return None,
+        })
+    }
+
+    fn compress(self, block: &[u8]) -> io::Result<Vec<u8>> {
+        let mut encoder: Box<dyn Read> = match self {
+            Self::Gzip => Box::new(flate2::bufread::GzEncoder::new(block, Default::default())),
+            Self::Zstd => {
+                let mut encoder = zstd::stream::read::Encoder::with_buffer(block, zstd::DEFAULT_COMPRESSION_LEVEL)?;
+                encoder.include_checksum(true)?;
+                Box::new(encoder)
+            }
+            // The level whose dictionary is the size of a block.
+            Self::Xz => Box::new(liblzma::bufread::XzEncoder::new(block, 2)),
+            Self::Bzip2 => Box::new(bzip2::bufread::BzEncoder::new(block, bzip2::Compression::best())),
+        };
+        let mut member = Vec::with_capacity(block.len() / 4);
+        encoder.read_to_end(&mut member).map(|_| member)
+    }
+}
+
+pub struct Compressor {
+    codec: Codec,
+    /// The block being filled, until the end.
+    open: Mutex<Option<Vec<u8>>>,
+    full: Relay<Vec<u8>>,
+}
+
+impl Compressor {
+    pub fn new(codec: Codec) -> Self {
+        Self { codec, open: Mutex::new(Some(Vec::new())), full: Relay::new() }
+    }
+
+    pub fn add(&self, mut bytes: &[u8]) {
+        let Some(block) = &mut *lock(&self.open) else { return };
+        while block.len() + bytes.len() > BLOCK {
+            let (fits, rest) = bytes.split_at(BLOCK - block.len());
+            block.extend_from_slice(fits);
+            self.full.add(std::mem::replace(block, Vec::with_capacity(BLOCK)));
+            bytes = rest;
+        }
+        block.extend_from_slice(bytes);
+    }
+
+    /// Closes the last block. Even an empty output is one member.
+    pub fn end(&self) {
+        lock(&self.open).take().into_iter().for_each(|block| self.full.add(block));
+    }
+
+    /// Compresses the closed blocks, and hands them to `write` in order.
+    pub fn run(&self, write: impl Fn(&[u8]) -> Result<()>) -> Result<()> {
+        self.full.run(|block| self.codec.compress(&block), |member| write(&member?))
+    }
+}

@@ -1,0 +1,36 @@
+//! What the output options mean to `$out` and `$merge`, which are compiled before the options are looked at.
+
+use std::path::PathBuf;
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+static CHOSEN: OnceLock<OutDir> = OnceLock::new();
+
+pub struct OutDir {
+    pub path: PathBuf,
+    /// Whether `-o` was given as well.
+    pub has_rival: bool,
+    pub fail_empty: bool,
+    written: AtomicBool,
+}
+
+impl OutDir {
+    /// The first call settles it for the process.
+    pub(in crate::output) fn announce(path: Option<PathBuf>, has_rival: bool, fail_empty: bool) -> &'static Self {
+        let path = path.unwrap_or_else(|| "dumpq-out".into());
+        CHOSEN.get_or_init(|| Self { path, has_rival, fail_empty, written: false.into() })
+    }
+
+    pub fn get() -> &'static Self {
+        Self::announce(None, false, false)
+    }
+
+    /// Notes that the result went into a collection, so that nothing is left to print.
+    pub fn mark_written(&self) {
+        self.written.store(true, Relaxed);
+    }
+
+    pub(in crate::output) fn take_written(&self) -> bool {
+        self.written.swap(false, Relaxed)
+    }
+}

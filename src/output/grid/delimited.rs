@@ -1,0 +1,139 @@
+//! CSV and TSV for spreadsheets, and raw lines for shell loops.
+
+use anyhow::Result;
+use bstr::ByteSlice;
+
+use super::{Cell, Kind, cells, rows, tabulate};
+use crate::exec::{Env, Spool, Stream};
+use crate::expr::Row;
+use crate::output::file::Destination;
+use crate::output::{escape, printer};
+use crate::value::{Arena, Document, Value};
+
+/// Keeps the rows until every column is known, and then lays them out in parallel.
+pub fn print_sheet(documents: Stream, delimiter: u8, header: bool, out: &Destination, env: Env) -> Result<()> {
+    let mut spool = Spool::new(env.runtime);
+    let columns = tabulate(documents, env, |block, _| spool.push(block), || Ok(()))?;
+    let sheet = Sheet { delimiter, width: columns.count(), on_terminal: out.terminal_width().is_some() };
+    if header && sheet.width > 0 {
+        let (headings, mut line) = (columns.headings(), Vec::new());
+        let cells = headings.iter().enumerate().map(|(column, text)| Cell { column, kind: Kind::Text, text });
+        sheet.write_line(cells, &Arena::new(), &mut line);
+        out.write(&line)?;
+    }
+    // Streams carry documents, so each row travels as the only field of one.
+    let carried = Stream::each(env, 0..spool.block_count(), |at, emit| {
+        let mut arena = Arena::new();
+        rows(&spool.block(at)?).try_for_each(|row| {
+            arena.reset();
+            emit(&Row::new(Document::of([("", Value::String(row))], &arena), &arena, env.bindings))
+        })
+    });
+    printer::print(carried, out, env, |carrier: &Row, line: &mut Vec<u8>| {
+        sheet.write_line(carrier.document.get("").as_bytes().into_iter().flat_map(cells), carrier.arena, line);
+        Ok(())
+    })
+}
+
+/// Prints as documents arrive. A line has the columns seen by then, so a late one extends the lines to the right.
+pub fn print_raw(documents: Stream, out: &Destination, env: Env) -> Result<()> {
+    let (mut width, mut arena, mut text) = (0, Arena::new(), Vec::new());
+    let on_terminal = out.terminal_width().is_some();
+    let write_cell = |cell: Cell, text: &mut Vec<u8>| match on_terminal {
+        true => escape::write_visible(cell.text, |_| false, text),
+        false => write_unbroken(cell.text, text),
+    };
+    let take = |block: Vec<u8>, _: &_| {
+        text.clear();
+        for row in rows(&block) {
+            arena.reset();
+            width = cells(row).fold(width, |width, cell| width.max(cell.column + 1));
+            write_line(cells(row), width, b'\t', &arena, &mut text, write_cell);
+            out.documents.add(1);
+        }
+        out.write(&text)
+    };
+    tabulate(documents, env, take, || out.tidy()).map(drop)
+}
+
+/// Appends `text` with escapes for what would end a value or a line.
+fn write_unbroken(mut text: &[u8], out: &mut Vec<u8>) {
+    while let Some(at) = memchr::memchr3(b'\t', b'\n', b'\r', text) {
+        out.extend_from_slice(&text[..at]);
+        escape::write_escape(text[at].into(), out);
+        text = &text[at + 1..];
+    }
+    out.extend_from_slice(text);
+}
+
+fn write_line<'a>(
+    cells: impl Iterator<Item = Cell<'a>>,
+    width: usize,
+    delimiter: u8,
+    arena: &Arena,
+    out: &mut Vec<u8>,
+    write_cell: impl Fn(Cell, &mut Vec<u8>),
+) {
+    let slots = arena.alloc_slice_fill_copy(width, None);
+    cells.for_each(|cell| slots[cell.column] = Some(cell));
+    for (column, slot) in slots.iter().enumerate() {
+        if column > 0 {
+            out.push(delimiter);
+        }
+        if let Some(cell) = slot {
+            write_cell(*cell, out);
+        }
+    }
+    out.push(b'\n');
+}
+
+struct Sheet {
+    delimiter: u8,
+    width: usize,
+    on_terminal: bool,
+}
+
+impl Sheet {
+    fn write_line<'a>(&self, cells: impl Iterator<Item = Cell<'a>>, arena: &Arena, out: &mut Vec<u8>) {
+        let start = out.len();
+        write_line(cells, self.width, self.delimiter, arena, out, |cell, out| self.write_cell(cell, out));
+        // Readers skip a blank line, and would lose the row.
+        if out.len() == start + 1 {
+            out.splice(start..start, *b"\"\"");
+        }
+        if self.on_terminal {
+            escape::write_visible(&out.split_off(start), |character| matches!(character, '\t' | '\n'), out);
+        }
+    }
+
+    fn write_cell(&self, cell: Cell, out: &mut Vec<u8>) {
+        match cell.kind {
+            Kind::Null => {}
+            Kind::Number => out.extend_from_slice(cell.text),
+            _ if cell.text.is_ascii() => self.write_text(cell.text, out),
+            _ => self.write_text(cell.text.to_str_lossy().as_bytes(), out),
+        }
+    }
+
+    /// Quotes as in RFC 4180. An apostrophe goes before what a spreadsheet would run as a formula.
+    fn write_text(&self, text: &[u8], out: &mut Vec<u8>) {
+        let is_formula =
+            matches!(text, [b'\t' | b'\r', ..]) || matches!(text.trim_ascii_start(), [b'=' | b'+' | b'-' | b'@', ..]);
+        // Where the decimal mark is a comma, spreadsheets split at semicolons, and a formula could follow one.
+        let is_special = |byte: u8| (byte == self.delimiter) | (byte == b'"') | (byte == b';') | (byte < b' ');
+        let is_quoted = text.iter().fold(false, |found, &byte| found | is_special(byte));
+        out.extend(is_quoted.then_some(b'"'));
+        out.extend(is_formula.then_some(b'\''));
+        if is_quoted {
+            for &byte in text {
+                if byte == b'"' {
+                    out.push(byte);
+                }
+                out.push(byte);
+            }
+            out.push(b'"');
+        } else {
+            out.extend_from_slice(text);
+        }
+    }
+}
