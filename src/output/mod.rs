@@ -13,12 +13,10 @@ mod relay;
 pub mod spell;
 
 use std::io::IsTerminal;
-use std::path::PathBuf;
 
 use anyhow::{Result, anyhow, ensure};
 
 pub use options::{Format, Options};
-pub use printer::print_bson;
 
 use crate::error::{Enough, Mark};
 use crate::exec::{Env, Stream};
@@ -56,7 +54,7 @@ impl Output {
     }
 
     fn choose(mut options: Options, habit: Habit) -> Result<Self> {
-        options.output.take_if(|path| *path == PathBuf::from("-"));
+        options.output.take_if(|path| path.as_os_str() == "-");
         let (extension, codec) = options.extension_and_codec();
         let on_terminal = options.output.is_none() && std::io::stdout().is_terminal();
         let shapes_json = options.pretty || options.array;
@@ -109,7 +107,7 @@ impl Output {
             Format::Json => json(documents, Dialect::Relaxed),
             Format::Canonical => json(documents, Dialect::Canonical),
             Format::Plain => json(documents, Dialect::Plain),
-            Format::Bson => print_bson(documents, out, env),
+            Format::Bson => printer::print_bson(documents, out, env),
             Format::Csv => delimited::print_sheet(documents, b',', !no_header, out, env),
             Format::Tsv => delimited::print_sheet(documents, b'\t', !no_header, out, env),
             Format::Raw => delimited::print_raw(documents, out, env),
@@ -120,6 +118,6 @@ impl Output {
 }
 
 /// The error of `--fail-empty`.
-pub fn no_result() -> anyhow::Error {
+fn no_result() -> anyhow::Error {
     anyhow!("there is no result, and --fail-empty was given")
 }

@@ -10,7 +10,7 @@ pub struct OutDir {
     pub path: PathBuf,
     /// Whether `-o` was given as well.
     pub has_rival: bool,
-    pub fail_empty: bool,
+    fail_empty: bool,
     written: AtomicBool,
 }
 
@@ -23,6 +23,11 @@ impl OutDir {
 
     pub fn get() -> &'static Self {
         Self::announce(None, false, false)
+    }
+
+    /// Applies `--fail-empty` to what reached the stage.
+    pub fn check_empty(&self, is_empty: bool) -> anyhow::Result<()> {
+        if is_empty && self.fail_empty { Err(crate::output::no_result()) } else { Ok(()) }
     }
 
     /// Notes that the result went into a collection, so that nothing is left to print.

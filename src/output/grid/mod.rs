@@ -158,7 +158,8 @@ impl Part {
 
     fn renumber(&mut self, numbers: &[usize]) {
         let mut at = 0;
-        while let Some(end) = rows(&self.rows[at..]).next().map(|row| at + row.len()) {
+        while at < self.rows.len() {
+            let end = at + rows(&self.rows[at..]).next().map_or(0, <[u8]>::len);
             at += ROW_HEADER;
             while let Some(old) = Header::of(&self.rows[at..end]) {
                 Header::new(old.length(), numbers[old.column()], old.kind()).put(&mut self.rows[at..]);

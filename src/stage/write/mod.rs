@@ -1,5 +1,106 @@
-//! Stages that write a collection.
+//! Stages that write a collection, as a dump under `--out-dir`. They change all of it or nothing.
 
-use super::StageEntry;
+mod merge;
+mod name;
+mod rules;
+mod target;
+mod unique;
+mod update;
 
-pub const STAGES: &[StageEntry] = &[];
+use anyhow::{Context, Result, ensure};
+
+use super::{Stage, StageEntry, Stages, one};
+use crate::exec::{Env, Stream};
+use crate::expr::named;
+use crate::input::Catalog;
+use crate::output::file::OutDir;
+use crate::plan::Compiler;
+use crate::value::Spec;
+use merge::Merge;
+use name::Name;
+use target::Target;
+
+pub const STAGES: &[StageEntry] = &[
+    StageEntry::new(
+        "$out",
+        "Writes the documents as a collection under --out-dir, in place of any earlier one.",
+        (r#"{$match: {language: "English"}}, {$out: "english"}"#, "[]"),
+        out,
+    ),
+    StageEntry::new(
+        "$merge",
+        "Inserts the documents into a collection under --out-dir, or updates those that match.",
+        (r#"{$sortByCount: "$language"}, {$merge: {into: "languages", whenMatched: "replace"}}"#, "[]"),
+        merge::build,
+    ),
+];
+
+fn out(c: &mut Compiler, spec: Spec) -> Result<Stages> {
+    let name = match spec {
+        Spec::Document(_) => {
+            let [db, collection, series] = named(spec, ["db", "coll", "timeseries?"])?;
+            ensure!(
+                series.is_nullish(),
+                "dumpq does not write time series: leave timeseries out for a plain collection"
+            );
+            Name::new(c, Some(db), collection)?
+        }
+        _ => Name::new(c, None, spec)?,
+    };
+    Write::stage(c, name, None)
+}
+
+struct Write {
+    name: Name,
+    /// None for `$out`.
+    merge: Option<Merge>,
+    catalog: &'static Catalog,
+    target: Option<Target>,
+}
+
+impl Write {
+    fn stage(c: &Compiler, name: Name, merge: Option<Merge>) -> Result<Stages> {
+        if let Some(outer) = c.place.within.last() {
+            anyhow::bail!("it cannot stand inside {outer}");
+        }
+        ensure!(c.place.is_last, "it can only be the last stage");
+        one(Self { name, merge, catalog: c.catalog, target: None })
+    }
+}
+
+impl Stage for Write {
+    fn prepare(&mut self, env: Env<'static>) -> Result<()> {
+        let mut target = Target::open(&self.name, self.catalog)?;
+        if let Some(merge) = &mut self.merge {
+            merge.prepare(&mut target, env)?;
+        }
+        self.target = Some(target);
+        Ok(())
+    }
+
+    fn run<'p>(&'p self, input: Stream<'p>, env: Env<'p>) -> Result<Stream<'p>> {
+        let target = self.target.as_ref().context("the stage was not prepared")?;
+        match &self.merge {
+            Some(merge) => merge.run(input, target, env)?,
+            None => replace(input, target, env)?,
+        }
+        OutDir::get().mark_written();
+        Ok(Stream::empty())
+    }
+
+    fn explain(&self) -> Vec<String> {
+        let verb = if self.merge.is_some() { "updates" } else { "replaces" };
+        vec![format!("{verb} {} in the out directory", self.name.file("bson").display())]
+    }
+}
+
+fn replace<'p>(input: Stream<'p>, target: &'p Target, env: Env<'p>) -> Result<()> {
+    let documents = input.transform(env, |row, emit| {
+        let row = row.with_document(rules::with_id(row.document, row.arena)?);
+        target.rules.validate(row.document, None, row.arena)?;
+        emit(&row)
+    });
+    let data = target.write(documents, env)?;
+    OutDir::get().check_empty(data.documents.get() == 0)?;
+    target.commit(data, target.lock()?, "")
+}
