@@ -137,13 +137,13 @@ pub const TRIGONOMETRY: &[Operator] = &[
         real(c, spec, Domain::All, f64::tanh, Decimal::tanh)
     }),
     Operator::new("$asinh", "The inverse hyperbolic sine.", ("{$asinh: 0}", "0.0"), |c, spec| {
-        real(c, spec, Domain::All, f64::asinh, Decimal::asinh)
+        real(c, spec, Domain::All, |x| real::asinh(x), Decimal::asinh)
     }),
     Operator::new("$acosh", "The inverse hyperbolic cosine.", ("{$acosh: 1}", "0.0"), |c, spec| {
-        real(c, spec, Domain::FromOne, f64::acosh, Decimal::acosh)
+        real(c, spec, Domain::FromOne, |x| real::acosh(x), Decimal::acosh)
     }),
     Operator::new("$atanh", "The inverse hyperbolic tangent.", ("{$atanh: 0}", "0.0"), |c, spec| {
-        real(c, spec, Domain::Unit, f64::atanh, Decimal::atanh)
+        real(c, spec, Domain::Unit, |x| real::atanh(x), Decimal::atanh)
     }),
     Operator::new(
         "$degreesToRadians",

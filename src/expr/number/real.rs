@@ -10,6 +10,14 @@ use crate::value::{Decimal, Value, compare_numbers};
 pub const RADIANS_PER_DEGREE: Decimal = Decimal::from_parts(false, 1745329251994329576923690768488613, -35);
 pub const DEGREES_PER_RADIAN: Decimal = Decimal::from_parts(false, 5729577951308232087679815481410517, -32);
 
+// The standard library's versions are formulas that lose digits and overflow early.
+// SAFETY: these are the C library's pure functions, defined for every double.
+unsafe extern "C" {
+    pub safe fn asinh(x: f64) -> f64;
+    pub safe fn acosh(x: f64) -> f64;
+    pub safe fn atanh(x: f64) -> f64;
+}
+
 /// The numbers on which a function is defined. NaN passes, to give NaN.
 #[derive(Clone, Copy)]
 pub enum Domain {
