@@ -1,83 +1,54 @@
-//! The command line.
+//! The command line: its definition, the way from its arguments to a run, and all that goes to standard error.
 
-use std::path::PathBuf;
+mod hint;
+pub mod ops;
+mod options;
+mod pipeline;
+mod progress;
+mod report;
+pub mod run;
+
+use std::io::Write;
 use std::process::ExitCode;
 
-use anyhow::{Context, Result};
-use clap::Parser;
+use anyhow::Result;
+use clap::{CommandFactory, Parser};
 
-use crate::error::{self, Mark, Usage};
-use crate::exec::{self, Runtime};
-use crate::input::{self, Catalog};
-use crate::output::{self, Habit, Output};
-use crate::plan::{Compiler, Needs};
-use crate::value::{Collation, Value};
-use crate::{inspect, syntax};
+pub use options::Cli;
 
-#[derive(Parser)]
-#[command(version, args_conflicts_with_subcommands = true)]
-struct Cli {
-    #[command(subcommand)]
-    command: Option<inspect::Command>,
-    pipeline: Option<String>,
-    inputs: Vec<PathBuf>,
-    #[arg(long = "let")]
-    variables: Option<String>,
-    #[arg(long)]
-    collation: Option<String>,
-    #[arg(long)]
-    explain: bool,
-    #[arg(long, hide = true)]
-    no_optimize: bool,
-    #[command(flatten)]
-    input: input::Options,
-    #[command(flatten)]
-    output: output::Options,
-    #[command(flatten)]
-    exec: exec::Options,
-}
+use crate::exec::STACK_SIZE;
+use crate::syntax::Texts;
+use options::Command;
 
 pub fn main() -> ExitCode {
-    let thread = std::thread::Builder::new().stack_size(exec::STACK_SIZE).spawn(|| match run(Cli::parse()) {
-        Ok(()) => 0,
-        Err(error) => {
-            eprintln!("dumpq: {}", error::message(&error));
-            if error.is::<Usage>() { 2 } else { 1 }
-        }
-    });
-    thread.ok().and_then(|thread| thread.join().ok()).unwrap_or(101).into()
+    let work = || {
+        let mut texts = Texts::default();
+        dispatch(Cli::parse(), &mut texts).map_or_else(|error| report::failure(&error, &texts), |()| ExitCode::SUCCESS)
+    };
+    match std::thread::Builder::new().stack_size(STACK_SIZE).spawn(work) {
+        Ok(thread) => thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)),
+        Err(_) => work(),
+    }
 }
 
-fn run(cli: Cli) -> Result<()> {
-    if let Some(command) = cli.command {
-        return command.run();
+fn dispatch(cli: Cli, texts: &mut Texts) -> Result<()> {
+    match cli.command {
+        None => {
+            let (statement, inputs) = cli.pipeline.read(texts)?;
+            run::run(statement, &inputs, cli.run, texts.now)
+        }
+        Some(Command::Inspect(command)) => command.run(),
+        Some(Command::Ops { name }) => print(name.map_or_else(|| Ok(ops::list()), |name| ops::show(&name))?),
+        Some(Command::Completions { shell }) => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "dumpq", &mut script);
+            print(script)
+        }
     }
-    let parse = |text: String| syntax::value(text.leak().as_bytes()).usage();
-    let stages = match parse(cli.pipeline.context("no pipeline").usage()?)? {
-        stages @ Value::Array(_) => stages,
-        stage => Value::array([stage], Box::leak(Box::default())),
-    };
-    let env = Runtime::start(cli.exec)?;
-    let catalog = &*Box::leak(Box::new(Catalog::open(&cli.inputs, cli.input, env)?));
-    let get = |value: Value<'static>, name| value.as_document().map_or(Value::Missing, |document| document.get(name));
-    let first = stages.as_array().map_or(Value::Missing, |stages| stages.get(0));
-    let collection = get(first, "$documents").is_missing().then(|| catalog.main()).transpose()?;
-    let own = collection.as_ref().map_or(Value::Missing, |it| get(get(it.metadata(), "options"), "collation"));
-    let collation = cli.collation.map_or(Ok(own), parse)?;
-    let collation = if collation.is_missing() { Collation::default() } else { Collation::parse(collation).usage()? };
-    let mut compiler = Compiler::new(catalog, collation, jiff::Timestamp::now().as_millisecond());
-    if let Some(variables) = cli.variables {
-        compiler.define_constants(parse(variables)?).usage()?;
-    }
-    let plan = Box::leak(Box::new(compiler.plan(collection, stages).usage()?));
-    if !cli.no_optimize {
-        plan.optimize(Needs::whole());
-    }
-    if cli.explain {
-        plan.explain().iter().for_each(|line| println!("{line}"));
-        return Ok(());
-    }
-    let output = Output::new(cli.output, Habit::Documents, catalog)?;
-    plan.prepare(env)?;
-    output.write(plan.run(env)?, env).map(drop)
+}
+
+fn print(text: impl AsRef<[u8]>) -> Result<()> {
+    let mut stdout = anstream::stdout().lock();
+    stdout.write_all(text.as_ref())?;
+    Ok(stdout.flush()?)
 }

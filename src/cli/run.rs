@@ -1,0 +1,117 @@
+//! From a statement to its printed results.
+
+use std::io::IsTerminal;
+use std::path::PathBuf;
+use std::time::Instant;
+
+use anyhow::{Context, Result, ensure};
+use wildmatch::WildMatch;
+
+use super::progress::Progress;
+use super::report;
+use crate::error::Mark;
+use crate::exec::{self, Runtime};
+use crate::input::{self, Catalog, Collection};
+use crate::output::{self, Habit, Output};
+use crate::plan::{Compiler, Needs, Plan};
+use crate::syntax::Statement;
+use crate::value::{Collation, Spec, Value};
+
+/// The options of every command that runs a statement.
+#[derive(clap::Args)]
+#[group(skip)]
+pub struct Options {
+    #[command(flatten, next_help_heading = "Input")]
+    input: input::Options,
+    #[command(flatten, next_help_heading = "Output")]
+    output: output::Options,
+    #[command(flatten, next_help_heading = "Running")]
+    exec: exec::Options,
+    /// Print the optimised plan and run nothing
+    #[arg(long, help_heading = "Running")]
+    explain: bool,
+    /// Report documents, bytes, time and spills on standard error
+    #[arg(long, help_heading = "Running")]
+    stats: bool,
+    /// Run the stages as written, to test that the planner changes no result
+    #[arg(long, hide = true)]
+    no_optimize: bool,
+}
+
+/// `now` is the value of `$$NOW`.
+pub fn run(statement: Statement, inputs: &[PathBuf], mut options: Options, now: i64) -> Result<()> {
+    let started = Instant::now();
+    choose(&mut options.input.db, statement.db.as_deref(), "-d").usage()?;
+    choose(&mut options.input.collection, statement.collection.as_deref(), "-c").usage()?;
+    let env = Runtime::start(options.exec)?;
+    let catalog = &*Box::leak(Box::new(Catalog::open(inputs, options.input, env)?));
+
+    let first_stage = statement.stages.as_array().map_or(Value::Missing, |stages| stages.get(0));
+    let has_input = member(first_stage, "$documents").is_missing();
+    if has_input && inputs.is_empty() && std::io::stdin().is_terminal() {
+        return None.context("there is no input: name a file or a dump after the pipeline, or pipe one in").usage();
+    }
+    let collection = has_input.then(|| catalog.main()).transpose()?;
+    let size = || collection.as_ref().and_then(Collection::size);
+
+    // Freeing a plan's tables would only delay the exit.
+    let plan = Box::leak(Box::new(compile(&statement, catalog, collection.clone(), now).usage()?));
+    if !options.no_optimize {
+        plan.optimize(Needs::whole());
+    }
+    if options.explain || statement.explain {
+        return super::print(plan.explain().iter().map(|line| report::printable(line) + "\n").collect::<String>());
+    }
+
+    let to_file = false;
+    let output = Output::new(options.output, Habit::Documents, catalog)?;
+    let written = Progress::during(&env.runtime.stats, size, |progress| {
+        plan.prepare(env)?;
+        let results = plan.run(env)?;
+        output.write(if to_file { results } else { progress.make_way(results, env) }, env)
+    });
+    report::skipped(&env.runtime.stats);
+    if let (true, Ok(written)) = (options.stats, &written) {
+        report::stats(env.runtime, *written, started.elapsed());
+    }
+    written.map(drop)
+}
+
+/// Lets the name in a statement stand for an option, unless they disagree.
+fn choose(option: &mut Option<String>, named: Option<&str>, flag: &str) -> Result<()> {
+    if let Some(named) = named
+        && let Some(given) = option.replace(named.to_owned())
+    {
+        ensure!(WildMatch::new(&given).matches(named), "the statement names {named:?}, but {flag} names {given:?}");
+    }
+    Ok(())
+}
+
+fn compile(statement: &Statement, catalog: &'static Catalog, collection: Option<Collection>, now: i64) -> Result<Plan> {
+    let collation = collation(statement.collation, collection.as_ref()).context("the collation")?;
+    let mut compiler = Compiler::new(catalog, collation, now);
+    for variables in &statement.variables {
+        compiler.define_constants(*variables).context("let")?;
+    }
+    compiler.plan(collection, statement.stages)
+}
+
+/// The one that is asked for, else the collection's.
+fn collation(asked: Spec, collection: Option<&Collection>) -> Result<Collation> {
+    let is_given = |spec: Spec| !spec.is_missing() && !spec.as_document().is_some_and(|fields| fields.is_empty());
+    let parse = |spec| if is_given(spec) { Collation::parse(spec) } else { Ok(Collation::BINARY) };
+    let own = collection.map_or(Value::Missing, |it| member(member(it.metadata(), "options"), "collation"));
+    let collation = parse(if is_given(asked) { asked } else { own })?;
+    if let Some(view) = collection.filter(|it| it.is_view() && is_given(asked)) {
+        ensure!(
+            collation.is_binary() == parse(own)?.is_binary(),
+            "{} is a view, which can only be read with its own",
+            view.name()
+        );
+    }
+    Ok(collation)
+}
+
+fn member(spec: Spec, name: &str) -> Spec {
+    spec.as_document().map_or(Value::Missing, |document| document.get(name))
+}

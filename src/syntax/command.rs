@@ -1,0 +1,196 @@
+//! Every command as a pipeline.
+
+use anyhow::{Result, bail};
+use bstr::ByteSlice;
+
+use super::driver::Query;
+use super::lexer::fault;
+use crate::error::{Mark, suggestion};
+use crate::value::{Arena, Document, Spec, Value};
+
+/// What to run. What the text does not give is missing.
+#[derive(Default)]
+pub struct Statement {
+    pub db: Option<String>,
+    pub collection: Option<String>,
+    /// An array.
+    pub stages: Spec,
+    /// Documents of variables. A later one overrides an earlier.
+    pub variables: Vec<Spec>,
+    pub collation: Spec,
+    pub explain: bool,
+}
+
+/// Options that only a server has a use for, and those that every command takes.
+const COMMON_OPTIONS: &str = "let collation explain hint allowDiskUse allow_disk_use cursor batchSize batch_size \
+    singleBatch comment maxTimeMS max_time_ms maxAwaitTimeMS noCursorTimeout no_cursor_timeout allowPartialResults \
+    readConcern readPreference writeConcern bypassDocumentValidation session lsid $db $readPreference $clusterTime";
+
+/// The query's marked arguments have been resolved.
+pub fn lower(Query { db, command, is_counted }: Query, arena: &'static Arena) -> Result<Statement> {
+    let Some(verb) = command.iter().next() else { bail!("the command is empty") };
+    let mut stages = Stages { list: Vec::new(), command, arena };
+    match verb.name {
+        b"aggregate" => stages.aggregate(),
+        b"find" => stages.find(),
+        b"count" => stages.count_matches(),
+        b"distinct" => stages.distinct(),
+        b"mapReduce" | b"mapreduce" => stages.map_reduce(),
+        other => {
+            bail!(fault(other, "the commands that work on a dump are aggregate, find, count, distinct and mapReduce"))
+        }
+    }?;
+    if is_counted {
+        stages.count()?;
+    }
+    let name = |name: &[u8]| (!name.is_empty()).then(|| name.to_str_lossy().into_owned());
+    Ok(Statement {
+        db: db.or(command.get("$db").as_bytes()).and_then(name),
+        collection: verb.value.as_bytes().and_then(name),
+        variables: [stages.option("let")].into_iter().filter(|spec| !spec.is_missing()).collect(),
+        collation: stages.option("collation"),
+        explain: stages.option("explain").is_true(),
+        stages: Value::array(stages.list, arena),
+    })
+}
+
+struct Stages {
+    list: Vec<Spec>,
+    command: Document<'static>,
+    arena: &'static Arena,
+}
+
+impl Stages {
+    /// Null and `{}` are as good as no option.
+    fn option(&self, name: &str) -> Spec {
+        match self.command.get(name) {
+            Value::Null => Value::Missing,
+            Value::Document(document) if document.is_empty() => Value::Missing,
+            value => value,
+        }
+    }
+
+    fn check_options(&self, own: &str) -> Result<()> {
+        let known = || own.split(' ').chain(COMMON_OPTIONS.split(' '));
+        match self.command.iter().skip(1).find(|field| !known().any(|name| name.as_bytes() == field.name)) {
+            Some(field) => {
+                let near = suggestion(field.name, known());
+                Err(fault(field.name, format!("the option {:?} is not supported{near}", field.name.as_bstr())))
+            }
+            None => Ok(()),
+        }
+    }
+
+    /// Adds a stage, unless `spec` is missing.
+    fn add(&mut self, name: &'static str, spec: Spec) {
+        self.list.extend((!spec.is_missing()).then(|| Value::document([(name, spec)], self.arena)));
+    }
+
+    /// Adds the stages that `text` spells.
+    fn add_text(&mut self, text: &str) -> Result<()> {
+        self.list.extend(super::value(format!("[{text}]").leak().as_bytes())?.as_array().into_iter().flatten());
+        Ok(())
+    }
+
+    fn aggregate(&mut self) -> Result<()> {
+        self.check_options("pipeline")?;
+        let pipeline = self.command.get("pipeline");
+        self.list.extend(pipeline.as_array().ok_or_else(|| pipeline.expected("an array of stages"))?);
+        Ok(())
+    }
+
+    fn find(&mut self) -> Result<()> {
+        self.check_options("filter projection sort skip limit")?;
+        let (filter, sort) = (self.option("filter"), self.option("sort"));
+        self.add("find filter", filter);
+        let order = if sort.is_missing() { self.option("hint") } else { sort };
+        match order.as_document().filter(|order| order.len() == 1).map(|order| order.get("$natural").as_i64()) {
+            Some(Some(1)) => {}
+            Some(Some(-1)) => self.reverse()?,
+            _ => self.add("$sort", sort),
+        }
+        self.slice()?;
+        if let projection @ (Value::Document(_) | Value::Array(_) | Value::String(_)) = self.option("projection") {
+            let filter = if filter.is_missing() { Document::EMPTY.into() } else { filter };
+            self.add("find projection", Value::document([("filter", filter), ("projection", projection)], self.arena));
+        } else if !self.option("projection").is_missing() {
+            return Err(self.option("projection").expected("a projection"));
+        }
+        Ok(())
+    }
+
+    /// `skip` and `limit`, where 0 is none. The sign of a limit only tells a server to close the cursor.
+    fn bounds(&self) -> Result<[i64; 2]> {
+        let count = |name| match self.option(name) {
+            Value::Missing => Ok(0),
+            count => count.as_i64().ok_or_else(|| count.expected(&format!("a whole number for {name}"))),
+        };
+        Ok([count("skip")?, count("limit")?.saturating_abs()])
+    }
+
+    fn slice(&mut self) -> Result<()> {
+        for (name, count) in ["$skip", "$limit"].into_iter().zip(self.bounds()?).filter(|(_, count)| *count != 0) {
+            self.add(name, Value::integer(count));
+        }
+        Ok(())
+    }
+
+    fn reverse(&mut self) -> Result<()> {
+        let kept = match self.bounds()? {
+            [_, 0] => "{$push: '$$ROOT'}".to_owned(),
+            [skip, limit] => format!("{{$lastN: {{input: '$$ROOT', n: {}}}}}", skip.saturating_add(limit)),
+        };
+        self.add_text(&format!("{{$group: {{_id: null, all: {kept}}}}}"))?;
+        self.add_text("{$project: {all: {$reverseArray: '$all'}}}, {$unwind: '$all'}, {$replaceWith: '$all'}")
+    }
+
+    /// Drivers call it `filter` and commands `query`.
+    fn filter(&mut self) {
+        self.add("find filter", self.option("query"));
+        self.add("find filter", self.option("filter"));
+    }
+
+    fn count_matches(&mut self) -> Result<()> {
+        self.check_options("query filter skip limit")?;
+        self.filter();
+        self.slice()?;
+        self.count()
+    }
+
+    /// `$count` alone gives nothing for no documents.
+    fn count(&mut self) -> Result<()> {
+        self.add_text("{$count: 'count'}, {$unionWith: {pipeline: [{$documents: [{count: 0}]}]}}, {$limit: 1}")
+    }
+
+    /// A path looks into one level of array at each name, and an array at its end gives its items.
+    fn distinct(&mut self) -> Result<()> {
+        self.check_options("key query filter")?;
+        self.filter();
+        let key = self.option("key");
+        let key = key.as_str().ok_or_else(|| key.expected("the name of a field"))?;
+        crate::value::Path::parse(key.as_bytes()).at(key.as_bytes())?;
+        for (at, name) in key.split('.').enumerate() {
+            let path = serde_json::Value::from(if at == 0 { format!("${name}") } else { format!("$value.{name}") });
+            let in_array = match name.parse::<i32>() {
+                _ if at == 0 => None,
+                Ok(index @ 0..) => Some(format!("{{$arrayElemAt: ['$value', {index}]}}")),
+                _ => self.add_text("{$unwind: '$value'}").map(|()| Some("'$$REMOVE'".to_owned()))?,
+            };
+            let value =
+                in_array.map_or(path.to_string(), |it| format!("{{$cond: [{{$isArray: '$value'}}, {it}, {path}]}}"));
+            self.add_text(&format!("{{$project: {{_id: 0, value: {value}}}}}"))?;
+        }
+        self.add_text(
+            "{$unwind: {path: '$value', preserveNullAndEmptyArrays: true}}, {$match: {value: {$exists: true}}},
+            {$group: {_id: '$value'}}, {$project: {_id: 0, value: '$_id', order: {of: '$_id'}}},
+            {$sort: {order: 1}}, {$unset: 'order'}",
+        )
+    }
+
+    fn map_reduce(&mut self) -> Result<()> {
+        self.check_options("map reduce finalize query sort limit scope out jsMode verbose")?;
+        let names = ["map", "reduce", "finalize", "query", "sort", "limit", "scope", "out"];
+        self.add("mapReduce", Value::document(names.map(|name| (name, self.option(name))), self.arena));
+        Ok(())
+    }
+}
