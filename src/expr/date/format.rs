@@ -4,7 +4,8 @@ use anyhow::{Result, bail, ensure};
 use bstr::ByteSlice;
 
 use super::calendar::{Local, MONTHS};
-use crate::value::{Arena, ArenaVec, MAX_SIZE, Value};
+use crate::expr::string::check_size;
+use crate::value::{Arena, ArenaVec, Value};
 
 pub const ISO_UTC: &[u8] = b"%Y-%m-%dT%H:%M:%S.%LZ";
 pub const ISO_LOCAL: &[u8] = b"%Y-%m-%dT%H:%M:%S.%L";
@@ -69,7 +70,7 @@ pub fn write<'a>(local: Local, format: &[u8], arena: &'a Arena) -> Result<&'a [u
             }
             _ => out.push(b'%'),
         }
-        ensure!(out.len() <= MAX_SIZE, "the text of the date would pass {} MiB", MAX_SIZE >> 20);
+        check_size(out.len())?;
     }
     Ok(out.into_bump_slice())
 }

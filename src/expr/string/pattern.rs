@@ -52,6 +52,8 @@ pub struct Pattern {
 /// One match.
 pub struct Found<'m> {
     pub range: Range<usize>,
+    /// Where the next search starts.
+    pub next: usize,
     locations: &'m CaptureLocations,
     groups: usize,
 }
@@ -119,7 +121,7 @@ impl Pattern {
                 let found = regex.captures_read_at(scratch, text, from).map_err(|error| self.failure(&error, text))?;
                 let Some(range) = found.map(|found| found.start()..found.end()) else { break };
                 from = range.end + if range.is_empty() { bstr::decode_utf8(&text[range.end..]).1.max(1) } else { 0 };
-                if !visit(Found { range, locations: scratch, groups: self.groups })? {
+                if !visit(Found { range, next: from, locations: scratch, groups: self.groups })? {
                     break;
                 }
                 regex = if text.len() > LONG_TEXT { self.unchecked() } else { regex };
