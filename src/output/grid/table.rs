@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use anyhow::Result;
 use comfy_table::presets::UTF8_FULL_CONDENSED;
-use comfy_table::{Attribute, CellAlignment, ColumnConstraint, Table, Width};
+use comfy_table::{Attribute, CellAlignment, ColumnConstraint, ContentLineStyle, Table, TableStyle, Width};
 use unicode_width::UnicodeWidthStr;
 
 use super::{Cell, Columns, Kind, cells, rows, tabulate};
@@ -12,6 +12,9 @@ use crate::exec::{Env, Stream};
 use crate::output::escape;
 use crate::output::file::Destination;
 use crate::output::relay::Relay;
+
+const UPRIGHTS: ContentLineStyle = ContentLineStyle::new('│', '│', '│');
+const STYLE: TableStyle = UTF8_FULL_CONDENSED.header_lines(UPRIGHTS).content_lines(UPRIGHTS);
 
 const PAGE_ROWS: usize = 1000;
 const PAGE_CELLS: usize = 100_000;
@@ -133,7 +136,7 @@ impl Layout {
 
     fn table(&self, columns: &[&Column], count: usize, room: usize) -> Table {
         let mut table = Table::new();
-        table.load_style(UTF8_FULL_CONDENSED.with_solid_inner_borders()).set_truncation_indicator("…").force_no_tty();
+        table.load_style(STYLE).set_truncation_indicator("…").force_no_tty();
         if self.colour {
             table.enforce_styling().style_text_only();
         }
