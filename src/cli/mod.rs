@@ -11,11 +11,12 @@ pub mod run;
 use std::io::Write;
 use std::process::ExitCode;
 
-use anyhow::Result;
+use anyhow::{Result, anyhow};
 use clap::{CommandFactory, Parser};
 
 pub use options::Cli;
 
+use crate::error::Mark;
 use crate::exec::STACK_SIZE;
 use crate::syntax::Texts;
 use options::Command;
@@ -34,6 +35,11 @@ pub fn main() -> ExitCode {
 fn dispatch(cli: Cli, texts: &mut Texts) -> Result<()> {
     match cli.command {
         None => {
+            if let (Some(file), Some(output)) = (&cli.pipeline.file, &cli.run.output.output)
+                && file.canonicalize().is_ok_and(|file| output.canonicalize().is_ok_and(|output| output == file))
+            {
+                return Err(anyhow!("the results would replace the pipeline in {}", file.display())).usage();
+            }
             let (statement, inputs) = cli.pipeline.read(texts)?;
             run::run(statement, &inputs, cli.run, texts.now)
         }

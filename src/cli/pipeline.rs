@@ -23,7 +23,7 @@ pub struct Options {
     inputs: Vec<PathBuf>,
     /// Read the pipeline from FILE
     #[arg(short, long, value_hint = ValueHint::FilePath, help_heading = "Pipeline")]
-    file: Option<PathBuf>,
+    pub file: Option<PathBuf>,
     /// Let the bare NAME in the pipeline stand for TEXT, which stays data
     #[arg(long, value_name = "NAME=TEXT", value_parser = assignment, help_heading = "Pipeline")]
     arg: Vec<(String, String)>,
@@ -59,6 +59,7 @@ impl Options {
         }
         arguments.into_iter().try_for_each(|(name, value)| texts.define(&name, value))?;
 
+        let is_piped = self.file.as_ref().is_some_and(|path| path == "-");
         let mut statement = if let Some(path) = self.file {
             self.inputs.splice(..0, self.pipeline.map(PathBuf::from));
             let name = path.display().to_string();
@@ -68,6 +69,9 @@ impl Options {
             let parsed = texts.statement("", text.as_encoded_bytes().to_vec().leak());
             parsed.map_err(|error| hint::misplaced(error, &text, &self.inputs))?
         };
+        let needs_pipe =
+            statement.reads_input() && (self.inputs.is_empty() || self.inputs.iter().any(|path| path == "-"));
+        ensure!(!(is_piped && needs_pipe), "standard input cannot hold both the pipeline and the documents");
         if let Some(text) = self.variables {
             statement.variables.push(texts.value("--let", text.leak().as_bytes(), Place::Expressions)?);
         }

@@ -24,7 +24,7 @@ pub struct Options {
     #[command(flatten, next_help_heading = "Input")]
     input: input::Options,
     #[command(flatten, next_help_heading = "Output")]
-    output: output::Options,
+    pub output: output::Options,
     #[command(flatten, next_help_heading = "Running")]
     exec: exec::Options,
     /// Print the optimised plan and run nothing
@@ -46,12 +46,10 @@ pub fn run(statement: Statement, inputs: &[PathBuf], mut options: Options, now: 
     let env = Runtime::start(options.exec)?;
     let catalog = &*Box::leak(Box::new(Catalog::open(inputs, options.input, env)?));
 
-    let first_stage = statement.stages.as_array().map_or(Value::Missing, |stages| stages.get(0));
-    let has_input = member(first_stage, "$documents").is_missing();
-    if has_input && inputs.is_empty() && std::io::stdin().is_terminal() {
+    if statement.reads_input() && inputs.is_empty() && std::io::stdin().is_terminal() {
         return None.context("there is no input: name a file or a dump after the pipeline, or pipe one in").usage();
     }
-    let collection = has_input.then(|| catalog.main()).transpose()?;
+    let collection = statement.reads_input().then(|| catalog.main()).transpose()?;
     let size = || collection.as_ref().and_then(Collection::size);
 
     // Freeing a plan's tables would only delay the exit.
@@ -63,7 +61,7 @@ pub fn run(statement: Statement, inputs: &[PathBuf], mut options: Options, now: 
         return super::print(plan.explain().iter().map(|line| report::printable(line) + "\n").collect::<String>());
     }
 
-    let to_file = false;
+    let to_file = options.output.output.is_some();
     let output = Output::new(options.output, Habit::Documents, catalog)?;
     let written = Progress::during(&env.runtime.stats, size, |progress| {
         plan.prepare(env)?;
@@ -103,11 +101,7 @@ fn collation(asked: Spec, collection: Option<&Collection>) -> Result<Collation> 
     let own = collection.map_or(Value::Missing, |it| member(member(it.metadata(), "options"), "collation"));
     let collation = parse(if is_given(asked) { asked } else { own })?;
     if let Some(view) = collection.filter(|it| it.is_view() && is_given(asked)) {
-        ensure!(
-            collation.is_binary() == parse(own)?.is_binary(),
-            "{} is a view, which can only be read with its own",
-            view.name()
-        );
+        ensure!(collation == parse(own)?, "{} is a view, which can only be read with its own", view.name());
     }
     Ok(collation)
 }

@@ -45,14 +45,17 @@ impl Argument {
     /// The value, if nothing in it could be taken for an operator or a field path.
     fn inert(self) -> Result<Spec> {
         fn has_dollar(spec: Spec) -> bool {
-            let mut names = spec.as_document().into_iter().flatten().map(|field| field.name);
             spec.as_bytes().is_some_and(|text| text.starts_with(b"$"))
-                || names.any(|name| name.starts_with(b"$"))
+                || has_operator(spec)
                 || children(spec).any(has_dollar)
         }
         let reason = "and here its $ would make it an operator or a field path; to name a field, write \"$\" + NAME";
         if has_dollar(self.value) { Err(self.refuse(reason)) } else { Ok(self.value) }
     }
+}
+
+fn has_operator(spec: Spec) -> bool {
+    spec.as_document().into_iter().flatten().any(|field| field.name.starts_with(b"$"))
 }
 
 fn children(spec: Spec) -> impl Iterator<Item = Spec> {
@@ -167,19 +170,20 @@ impl Place {
 /// `spec`, which stands in `place`, without its marks.
 pub fn resolve(spec: Spec, place: Place, arena: &'static Arena) -> Result<Spec> {
     let Some(argument) = Argument::of(spec) else {
-        let first_name = spec.as_document().and_then(|fields| fields.iter().next()).map(|first| first.name);
+        // Only a window operator has a neighbour.
+        let is_window = place == Place::Expression && has_operator(spec);
         return map(spec, arena, |name, value| {
-            let inner = match first_name {
-                None => place.item(),
-                // Only a window operator has a neighbour.
-                Some([b'$', ..]) if name == b"window" && place == Place::Expression => Place::Setting,
-                Some(_) => place.field(name),
+            let inner = match spec {
+                Value::Array(_) => place.item(),
+                _ if is_window && name == b"window" => Place::Setting,
+                _ => place.field(name),
             };
             resolve(value, inner, arena)
         });
     };
     let under = |operator: &'static str| Ok(Value::document([(operator, argument.value)], arena));
     match (place, argument.value) {
+        (Place::Stage, Value::Document(_) | Value::Array(_)) => Err(argument.refuse("and cannot be run as a stage")),
         (Place::Code, _) => Err(argument.refuse("and cannot be run as JavaScript")),
         (Place::Query | Place::Expressions, Value::Document(_)) | (Place::Query, Value::Array(_)) => {
             resolve(open(spec, arena)?, place, arena)
@@ -188,7 +192,7 @@ pub fn resolve(spec: Spec, place: Place, arena: &'static Arena) -> Result<Spec> 
         (Place::Choice, value) => {
             let is_active = |item: Spec| match item {
                 Value::Document(fields) => {
-                    fields.iter().next().is_some_and(|f| f.name.starts_with(b"$") && f.name != b"$ref")
+                    has_operator(item) && fields.iter().next().is_some_and(|it| it.name != b"$ref")
                 }
                 _ => matches!(item, Value::Regex(_)),
             };

@@ -5,8 +5,8 @@ use bstr::ByteSlice;
 
 use super::driver::Query;
 use super::lexer::fault;
-use crate::error::{Mark, suggestion};
-use crate::value::{Arena, Document, Spec, Value};
+use crate::error::suggestion;
+use crate::value::{Arena, Document, Path, Spec, Value};
 
 /// What to run. What the text does not give is missing.
 #[derive(Default)]
@@ -19,6 +19,14 @@ pub struct Statement {
     pub variables: Vec<Spec>,
     pub collation: Spec,
     pub explain: bool,
+}
+
+impl Statement {
+    /// `$documents` takes the place of an input.
+    pub fn reads_input(&self) -> bool {
+        let first = self.stages.as_array().and_then(|stages| stages.get(0).as_document());
+        first.is_none_or(|stage| stage.get("$documents").is_missing())
+    }
 }
 
 /// Options that only a server has a use for, and those that every command takes.
@@ -110,11 +118,10 @@ impl Stages {
             _ => self.add("$sort", sort),
         }
         self.slice()?;
-        if let projection @ (Value::Document(_) | Value::Array(_) | Value::String(_)) = self.option("projection") {
+        let projection = self.option("projection");
+        if !projection.is_missing() {
             let filter = if filter.is_missing() { Document::EMPTY.into() } else { filter };
             self.add("find projection", Value::document([("filter", filter), ("projection", projection)], self.arena));
-        } else if !self.option("projection").is_missing() {
-            return Err(self.option("projection").expected("a projection"));
         }
         Ok(())
     }
@@ -168,7 +175,7 @@ impl Stages {
         self.filter();
         let key = self.option("key");
         let key = key.as_str().ok_or_else(|| key.expected("the name of a field"))?;
-        crate::value::Path::parse(key.as_bytes()).at(key.as_bytes())?;
+        Path::parse(key.as_bytes())?;
         for (at, name) in key.split('.').enumerate() {
             let path = serde_json::Value::from(if at == 0 { format!("${name}") } else { format!("$value.{name}") });
             let in_array = match name.parse::<i32>() {

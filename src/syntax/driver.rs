@@ -51,7 +51,11 @@ impl Parser<'_> {
             (Term::Client, b"db" | b"getDB" | b"get_database") | (Term::Database(_), b"getSiblingDB") => {
                 self.namespace(Term::Client, name()?)
             }
-            (Term::Database(_), b"getCollection" | b"get_collection" | b"collection") => self.namespace(term, name()?),
+            (Term::Database(_), b"getCollection" | b"get_collection" | b"collection") => {
+                let name = name()?;
+                self.is_for_node = call.name == b"collection";
+                self.namespace(term, name)
+            }
             (Term::Database(db), b"runCommand" | b"command") => {
                 let mut fields = match call.args {
                     [verb @ Value::String(_), target] => vec![Field { name: self.name_of(*verb)?, value: *target }],
@@ -79,6 +83,7 @@ impl Parser<'_> {
             let known = ": a dump is read with aggregate, find, findOne, countDocuments, distinct or mapReduce";
             bail!("unknown method {}(){}", call.name.as_bstr(), if near.is_empty() { known } else { &near });
         };
+        let parameters = if self.is_for_node && verb == "find" { &parameters[..1] } else { parameters };
         let field = |name: &'static str, value| Field { name: name.as_bytes(), value };
         let stages = [Value::array(call.args.iter().copied(), self.arena)];
         let args = match (verb, call.args) {
@@ -92,13 +97,6 @@ impl Parser<'_> {
             [out @ Value::String(_)] if verb == "mapReduce" => fields.push(field("out", *out)),
             [options] => fields.extend(self.fields_of(*options)?),
             _ => bail!("too many arguments"),
-        }
-        // The Node.js driver has no parameter for the projection: options come second.
-        if let ("find", [_, Value::Document(options)]) = (verb, args)
-            && options.iter().any(|it| matches!((it.name, it.value), (b"projection" | b"sort", Value::Document(_))))
-        {
-            fields.remove(2);
-            fields.extend(*options);
         }
         fields.extend(call.keywords);
         if matches!(call.name, b"findOne" | b"find_one") {

@@ -18,6 +18,8 @@ pub struct Parser<'s> {
     pub source: &'s mut Source,
     pub now: i64,
     pub query: Option<Query>,
+    /// Whether the text is for the Node.js driver, whose `find` takes options in place of a projection.
+    pub is_for_node: bool,
     /// The deepest that the values read so far nest, with variables written out.
     pub deepest: usize,
     /// How much longer the text would be with variables written out.
@@ -43,7 +45,18 @@ pub enum Script {
 impl<'s> Parser<'s> {
     pub fn new(source: &'s mut Source, arguments: &'s [(String, Spec)], now: i64, arena: &'static Arena) -> Self {
         let lexer = Lexer::new(source.text, Dialect::Script, arena);
-        Self { lexer, arena, source, now, query: None, deepest: 0, expansion: 0, arguments, variables: HashMap::new() }
+        Self {
+            lexer,
+            arena,
+            source,
+            now,
+            query: None,
+            is_for_node: false,
+            deepest: 0,
+            expansion: 0,
+            arguments,
+            variables: HashMap::new(),
+        }
     }
 
     pub fn whole_value(mut self) -> Result<Spec> {

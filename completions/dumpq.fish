@@ -1,0 +1,67 @@
+# Print an optspec for argparse to handle cmd's options that are independent of any subcommand.
+function __fish_dumpq_global_optspecs
+    string join \n f/file= arg= argjson= let= collation= d/db= c/collection= from= format= pretty array no-header o/output= out-dir= fail-empty j/threads= memory= temp-dir= skip-invalid task-size= explain stats no-optimize h/help V/version
+end
+
+function __fish_dumpq_needs_command
+    # Figure out if the current invocation already has a command.
+    set -l cmd (commandline -opc)
+    set -e cmd[1]
+    argparse -s (__fish_dumpq_global_optspecs) -- $cmd 2>/dev/null
+    or return
+    if set -q argv[1]
+        # Also print the command, so this can be used to figure out what it is.
+        echo $argv[1]
+        return 1
+    end
+    return 0
+end
+
+function __fish_dumpq_using_subcommand
+    set -l cmd (__fish_dumpq_needs_command)
+    test -z "$cmd"
+    and return 1
+    contains -- $cmd[1] $argv
+end
+
+complete -c dumpq -n "__fish_dumpq_needs_command" -s f -l file -d 'Read the pipeline from FILE' -r -F
+complete -c dumpq -n "__fish_dumpq_needs_command" -l arg -d 'Let the bare NAME in the pipeline stand for TEXT, which stays data' -r
+complete -c dumpq -n "__fish_dumpq_needs_command" -l argjson -d 'As --arg, for a number, date, array or any other value' -r
+complete -c dumpq -n "__fish_dumpq_needs_command" -l let -d 'Variables that the pipeline reads as $$NAME, as in \'{least: 100}\'' -r
+complete -c dumpq -n "__fish_dumpq_needs_command" -l collation -d 'How strings compare, as in \'{locale: "fr", strength: 1}\' [default: the collection\'s]' -r
+complete -c dumpq -n "__fish_dumpq_needs_command" -s d -l db -d 'The database to read in a dump, or a pattern such as \'tenant_*\'' -r
+complete -c dumpq -n "__fish_dumpq_needs_command" -s c -l collection -d 'The collection to read in a dump, or a pattern' -r
+complete -c dumpq -n "__fish_dumpq_needs_command" -l from -d 'Where a join finds the collection NAME: PATH, or PATH#DB.COLLECTION' -r
+complete -c dumpq -n "__fish_dumpq_needs_command" -l format -d 'How to print the results [default: json, or what the name of the output file says]' -r -f -a "json\t'Relaxed Extended JSON, a document a line'
+canonical\t'Extended JSON with every type exact'
+plain\t'JSON with ids, dates and decimals as plain values'
+bson\t'What mongorestore reads'
+table\t'Aligned columns'
+csv\t'Comma-separated values, with nested fields as dotted columns'
+tsv\t'As csv, with tabs'
+raw\t'Bare values between tabs, a document a line'
+chart\t'Bars or a time line; a picture with -o FILE.svg'"
+complete -c dumpq -n "__fish_dumpq_needs_command" -s o -l output -d 'Replace FILE, only on success; format and compression follow its name, as in report.csv.gz' -r -F
+complete -c dumpq -n "__fish_dumpq_needs_command" -l out-dir -d 'Where $out and $merge write DB/NAME.bson [default: ./dumpq-out]' -r -f -a "(__fish_complete_directories)"
+complete -c dumpq -n "__fish_dumpq_needs_command" -s j -l threads -d 'How many threads to use [default: one per core]' -r
+complete -c dumpq -n "__fish_dumpq_needs_command" -l memory -d 'The memory above which work spills to disk, as in 256M [default: half of what is allowed]' -r
+complete -c dumpq -n "__fish_dumpq_needs_command" -l temp-dir -d 'Where work spills [default: $TMPDIR]' -r -F
+complete -c dumpq -n "__fish_dumpq_needs_command" -l task-size -d 'Cut the input into tasks of this size, to test that results do not depend on it' -r
+complete -c dumpq -n "__fish_dumpq_needs_command" -l pretty -d 'Indent JSON'
+complete -c dumpq -n "__fish_dumpq_needs_command" -l array -d 'Wrap JSON in one array'
+complete -c dumpq -n "__fish_dumpq_needs_command" -l no-header -d 'Leave out the header of csv, tsv and table'
+complete -c dumpq -n "__fish_dumpq_needs_command" -l fail-empty -d 'Exit 1, and keep the old output file, when there is no result'
+complete -c dumpq -n "__fish_dumpq_needs_command" -l skip-invalid -d 'Go on past damaged documents, and say how many and where'
+complete -c dumpq -n "__fish_dumpq_needs_command" -l explain -d 'Print the optimised plan and run nothing'
+complete -c dumpq -n "__fish_dumpq_needs_command" -l stats -d 'Report documents, bytes, time and spills on standard error'
+complete -c dumpq -n "__fish_dumpq_needs_command" -l no-optimize -d 'Run the stages as written, to test that the planner changes no result'
+complete -c dumpq -n "__fish_dumpq_needs_command" -s h -l help -d 'Print help (see more with \'--help\')'
+complete -c dumpq -n "__fish_dumpq_needs_command" -s V -l version -d 'Print version'
+complete -c dumpq -n "__fish_dumpq_needs_command" -a "ops" -d 'List the stages and operators, or show one with an example'
+complete -c dumpq -n "__fish_dumpq_needs_command" -a "completions" -d 'Print a script that completes dumpq\'s options in a shell'
+complete -c dumpq -n "__fish_dumpq_needs_command" -a "help" -d 'Print this message or the help of the given subcommand(s)'
+complete -c dumpq -n "__fish_dumpq_using_subcommand ops" -s h -l help -d 'Print help'
+complete -c dumpq -n "__fish_dumpq_using_subcommand completions" -s h -l help -d 'Print help'
+complete -c dumpq -n "__fish_dumpq_using_subcommand help; and not __fish_seen_subcommand_from ops completions help" -f -a "ops" -d 'List the stages and operators, or show one with an example'
+complete -c dumpq -n "__fish_dumpq_using_subcommand help; and not __fish_seen_subcommand_from ops completions help" -f -a "completions" -d 'Print a script that completes dumpq\'s options in a shell'
+complete -c dumpq -n "__fish_dumpq_using_subcommand help; and not __fish_seen_subcommand_from ops completions help" -f -a "help" -d 'Print this message or the help of the given subcommand(s)'
