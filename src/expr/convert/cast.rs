@@ -79,28 +79,28 @@ struct Target {
 }
 
 impl Target {
-    /// From a type's name or code, or `{type, subtype}`. Null gives `None`.
-    fn parse(to: Value) -> Result<Option<Self>> {
-        let (kind, subtype) = match to {
-            Value::Document(to) => (to.get("type"), to.get("subtype")),
+    /// The code in a type's name or number, or in `{type, subtype}`. Null gives `None`.
+    fn parse_code(to: Value) -> Result<Option<u8>> {
+        let kind = to.as_document().map_or(to, |to| to.get("type"));
+        Ok(Some(match (kind, kind.as_i64()) {
             _ if to.is_nullish() => return Ok(None),
-            _ => (to, Value::Missing),
-        };
-        let code = match (kind, kind.as_i64()) {
-            (Value::String(b"missing"), _) | (_, Some(0)) => 0,
+            (Value::String(b"missing"), _) => 0,
             (Value::String(name), _) => match TYPES.iter().find(|(_, known)| known.as_bytes() == name) {
                 Some((code, _)) => *code,
                 None => return Err(anyhow!("unknown type {kind}{}", suggestion(name, TYPES.iter().map(|row| row.1)))),
             },
             (_, Some(code @ (-1..=19 | 127))) => code as u8,
             _ => return Err(kind.expected("the name or number of a type")),
-        };
-        let subtype = match subtype.as_i64() {
-            _ if code != code::BINARY || subtype.is_missing() => 0,
-            Some(subtype @ (0..=6 | 8 | 9 | 128..=255)) => subtype as u8,
-            _ => return Err(subtype.expected("a binary subtype: 0 to 6, 8, 9, or 128 to 255")),
-        };
-        Ok(Some(Self { code, subtype }))
+        }))
+    }
+
+    fn new(code: u8, to: Value) -> Result<Self> {
+        let subtype = to.as_document().filter(|_| code == code::BINARY).map_or(Value::Missing, |to| to.get("subtype"));
+        match subtype.as_i64() {
+            None if subtype.is_missing() => Ok(Self { code, subtype: 0 }),
+            Some(subtype @ (0..=6 | 8 | 9 | 128..=255)) => Ok(Self { code, subtype: subtype as u8 }),
+            _ => Err(subtype.expected("a binary subtype: 0 to 6, 8, 9, or 128 to 255")),
+        }
     }
 }
 
@@ -132,14 +132,16 @@ impl Options {
 
 pub fn compile(compiler: &mut Compiler, spec: Spec) -> Result<Expr> {
     let args = compiler.named(spec, ["input", "to", "base?", "format?", "byteOrder?", "onError?", "onNull?"])?;
-    let target = Prepared::deferred(&args[1], Target::parse);
+    let code = Prepared::deferred(&args[1], Target::parse_code);
     Ok(Expr::lazy(args, move |args, row| {
         let [input, to, base, format, byte_order, on_error, on_null] = args else { unreachable!("seven were named") };
-        let (input, target) = (input.eval(row)?, *target.get(to.eval(row)?)?);
+        let (input, to) = (input.eval(row)?, to.eval(row)?);
+        let code = *code.get(to)?;
         if input.is_nullish() {
             return if on_null.is_absent() { Ok(Value::Null) } else { on_null.eval(row) };
         }
-        let Some(target) = target else { return Ok(Value::Null) };
+        let Some(code) = code else { return Ok(Value::Null) };
+        let target = Target::new(code, to)?;
         let options = Options::parse(base.eval(row)?, format.eval(row)?, byte_order.eval(row)?)?;
         match convert(input, target, options, row.arena) {
             Err(Failure::Unfit(_)) if !on_error.is_absent() => on_error.eval(row),

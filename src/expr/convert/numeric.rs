@@ -69,6 +69,10 @@ pub fn to_decimal(input: Value, options: Options) -> Converted<Decimal> {
 }
 
 fn parse_double(text: &[u8]) -> Converted<f64> {
+    // MongoDB refuses hexadecimal by its first two bytes, so it reads one that has a sign.
+    if let [sign @ (b'+' | b'-'), b'0', b'x' | b'X', digits @ ..] = text {
+        return parse_hex_double(digits).map(|x| if *sign == b'-' { -x } else { x });
+    }
     let x: f64 = fast_float2::parse(text).map_err(|_| NOT_A_NUMBER)?;
     // Digits that came out as zero or infinity were too small or too large.
     let mut mantissa = text.iter().take_while(|byte| !byte.eq_ignore_ascii_case(&b'e'));
@@ -76,6 +80,31 @@ fn parse_double(text: &[u8]) -> Converted<f64> {
         return Err(OUT_OF_RANGE.into());
     }
     Ok(x)
+}
+
+/// Digits with an optional point, then an optional power of two, as in `1.8p3`.
+#[cold]
+fn parse_hex_double(text: &[u8]) -> Converted<f64> {
+    let text = str::from_utf8(text).map_err(|_| NOT_A_NUMBER)?;
+    let (digits, power) = text.split_once(['p', 'P']).unwrap_or((text, "0"));
+    let (whole, fraction) = digits.split_once('.').unwrap_or((digits, ""));
+    let power = power.parse::<i32>().ok().filter(|_| whole.len() + fraction.len() > 0).ok_or(NOT_A_NUMBER)?;
+    let (mut mantissa, mut power) = (0u64, f64::from(power) - 4.0 * fraction.len() as f64);
+    for digit in whole.chars().chain(fraction.chars()) {
+        let digit = u64::from(digit.to_digit(16).ok_or(NOT_A_NUMBER)?);
+        if mantissa < 1 << 60 {
+            mantissa = mantissa << 4 | digit;
+        } else {
+            // Digits past a double's precision only break ties.
+            (mantissa, power) = (mantissa | digit.min(1), power + 4.0);
+        }
+    }
+    // The power may be out of range where the product is not, so it is applied in halves.
+    match mantissa as f64 * (power / 2.0).floor().exp2() * (power / 2.0).ceil().exp2() {
+        _ if mantissa == 0 => Ok(0.0),
+        0.0 | f64::INFINITY => Err(OUT_OF_RANGE.into()),
+        x => Ok(x),
+    }
 }
 
 /// The signed integer in one to eight bytes.
