@@ -23,6 +23,8 @@ struct State {
     blocks: Vec<Block>,
     /// The bytes that `blocks` hold.
     size: usize,
+    /// How many records have been added, and their bytes.
+    total: (usize, usize),
     file: Option<Arc<SpillFile>>,
     runs: Vec<Range<u64>>,
 }
@@ -69,6 +71,7 @@ impl Sorter {
         if block.count > 0 {
             let mut state = lock(&self.state);
             state.size += block.held.bytes();
+            state.total = (state.total.0 + block.count, state.total.1 + block.bytes.len());
             state.blocks.push(block);
         }
     }
@@ -130,8 +133,8 @@ impl Sorter {
             };
             if parallel { (0..self.threads).into_par_iter().try_for_each(spill_all) } else { spill_all(0) }?;
         }
-        let State { blocks, size, file, runs } = self.state.into_inner().unwrap_or_else(PoisonError::into_inner);
-        Ok(Sorted(match file {
+        let State { blocks, size, total, file, runs } = self.state.into_inner().unwrap_or_else(PoisonError::into_inner);
+        let source = match file {
             Some(file) => {
                 let read_size = (2 * runtime.task_size() / runs.len().max(1)).max(4096.min(runtime.task_size()));
                 let cursors = runs.into_iter().map(|unread| Cursor { unread, buffer: Vec::new() }).collect();
@@ -141,7 +144,8 @@ impl Sorter {
                 let rest = Batch::whole(Run::new(blocks, parallel));
                 Source::Memory { step: (runtime.task_size() * rest.len() / size.max(1)).max(1), rest }
             }
-        }))
+        };
+        Ok(Sorted { source, total })
     }
 }
 
@@ -286,7 +290,10 @@ impl Batch {
 }
 
 /// The sorted records, in batches of about a task's size. None is empty.
-pub struct Sorted(Source);
+pub struct Sorted {
+    source: Source,
+    total: (usize, usize),
+}
 
 enum Source {
     Memory { rest: Batch, step: usize },
@@ -294,9 +301,14 @@ enum Source {
 }
 
 impl Sorted {
+    /// How many records there are in all, and their bytes.
+    pub fn count_and_size(&self) -> (usize, usize) {
+        self.total
+    }
+
     /// All that is left as one batch, unless it is on disk.
     pub fn in_memory(&self) -> Option<Batch> {
-        if let Source::Memory { rest, .. } = &self.0 { Some(rest.clone()) } else { None }
+        if let Source::Memory { rest, .. } = &self.source { Some(rest.clone()) } else { None }
     }
 
     /// For records whose payload is a BSON document.
@@ -315,7 +327,7 @@ impl Iterator for Sorted {
     type Item = Result<Batch>;
 
     fn next(&mut self) -> Option<Result<Batch>> {
-        match &mut self.0 {
+        match &mut self.source {
             Source::Memory { rest, step } => (!rest.is_empty()).then(|| Ok(rest.take_front(*step))),
             Source::Disk(merge) => merge.next_batch().inspect_err(|_| merge.cursors.clear()).transpose(),
         }

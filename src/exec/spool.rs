@@ -10,7 +10,7 @@ use anyhow::{Context, Result};
 
 use super::{Emit, Env, Held, Runtime, Sink, Stream, lock};
 use crate::expr::{Bindings, Row};
-use crate::value::{Arena, Document, bson};
+use crate::value::{Arena, bson};
 
 /// A private file with no name, so that it is gone after any exit. Threads can share it.
 pub struct SpillFile {
@@ -46,7 +46,11 @@ impl SpillFile {
     pub fn read_at(&self, offset: u64, size: usize, out: &mut Vec<u8>) -> Result<()> {
         let start = out.len();
         out.resize(start + size, 0);
-        self.file.read_exact_at(&mut out[start..], offset).with_context(|| cannot("read", self.runtime))
+        self.read_into(offset, &mut out[start..])
+    }
+
+    pub fn read_into(&self, offset: u64, out: &mut [u8]) -> Result<()> {
+        self.file.read_exact_at(out, offset).with_context(|| cannot("read", self.runtime))
     }
 }
 
@@ -125,14 +129,12 @@ impl Spool {
 }
 
 /// Emits the BSON documents, written by us, that lie back to back in `bytes`.
-pub(super) fn emit_documents(mut bytes: &[u8], bindings: Bindings, emit: Emit) -> Result<()> {
+pub(super) fn emit_documents(bytes: &[u8], bindings: Bindings, emit: Emit) -> Result<()> {
     let mut arena = Arena::new();
-    while let Some((document, rest)) = bson::split_value(bson::DOCUMENT, bytes) {
+    bson::documents(bytes).try_for_each(|document| {
         arena.reset();
-        emit(&Row::new(Document::raw(document), &arena, bindings))?;
-        bytes = rest;
-    }
-    Ok(())
+        emit(&Row::new(document, &arena, bindings))
+    })
 }
 
 struct DocumentSink {

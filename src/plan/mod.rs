@@ -1,6 +1,7 @@
 //! From a parsed pipeline to a plan: compiling stages, rewriting them, and working out what to read.
 
 mod compiler;
+mod explain;
 mod needs;
 mod pipeline;
 mod rewrite;
@@ -16,7 +17,8 @@ use crate::exec::{Env, Stream};
 use crate::expr::Variable;
 use crate::expr::variable::Meaning;
 use crate::input::Collection;
-use crate::scan::Reading;
+use crate::scan::{Reading, Sieve};
+use crate::stage::Flow;
 use crate::value::{Spec, Value};
 
 /// A pipeline together with its input: the whole command, or the other side of a join.
@@ -33,15 +35,22 @@ impl Compiler {
     pub fn plan(&mut self, collection: Option<Collection>, stages: Spec) -> Result<Plan> {
         let mut pipeline = Pipeline::default();
         self.scoped(|c| {
+            let mark = c.variables.mark();
             c.variables.define(b"SOURCE", Meaning::Bound(Variable::SOURCE));
             if let Some(collection) = &collection {
-                let unpack = |stage| Step { label: "unpacking time-series buckets", written: Vec::new(), stage };
+                let unpack = |stage| Step {
+                    label: "unpacking time-series buckets",
+                    written: Vec::new(),
+                    is_correlated: false,
+                    stage,
+                };
                 pipeline.steps.extend(collection.unpacker().map(unpack));
                 let view = Value::array(collection.view_stages(), c.arena);
                 pipeline.steps.extend(c.pipeline(view, Some(collection))?.steps);
             }
             pipeline.steps.extend(c.pipeline(stages, collection.as_ref())?.steps);
-            Ok(Plan { collection, reading: Reading::everything(), pipeline })
+            let binds_source = c.variables.used_since(mark).any(|variable| variable == Variable::SOURCE);
+            Ok(Plan { collection, reading: Reading { binds_source, ..Reading::everything() }, pipeline })
         })
     }
 }
@@ -50,6 +59,14 @@ impl Plan {
     /// `after` is what is read of the results. Without this call, the stages run as written on whole documents.
     pub fn optimize(&mut self, after: Needs) {
         self.reading.needs = self.pipeline.needs(after);
+        let steps = &mut self.pipeline.steps;
+        if let Some((filter, label)) = rewrite::take_leading_filter(steps) {
+            let mut needs = Needs::default();
+            filter.add_needs(&mut needs);
+            self.reading.sieve = Some(Sieve { filter, needs, label });
+        }
+        let consumer = steps.iter().map(|step| step.stage.flow()).find(|flow| *flow > Flow::Streaming);
+        self.reading.large_tasks = consumer == Some(Flow::Condensing);
     }
 
     pub fn prepare(&mut self, env: Env<'static>) -> Result<()> {
@@ -62,10 +79,5 @@ impl Plan {
             None => Stream::empty(),
         };
         self.pipeline.run(input, env)
-    }
-
-    /// The plan in words, a line each.
-    pub fn explain(&self) -> Vec<String> {
-        Vec::new()
     }
 }

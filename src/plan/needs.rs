@@ -79,6 +79,14 @@ impl Needs {
         }
     }
 
+    /// Needs no more of what is at `path` than its place among the fields, which a new value takes over.
+    pub fn overwrite(&mut self, path: &[&'static [u8]]) {
+        if self.under(path).is_some() {
+            self.remove(path);
+            self.add_under(path, Self::default());
+        }
+    }
+
     /// The ends of the tree. A document needed whole gives the empty path.
     pub fn paths(&self) -> Vec<Path> {
         let mut paths = Vec::from_iter(self.whole.then(Path::default));

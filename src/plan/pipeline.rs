@@ -24,6 +24,8 @@ pub struct Step {
     pub label: &'static str,
     /// The stages, as written, whose work this one does.
     pub written: Vec<Field<'static>>,
+    /// It may give another result for the same input: it reads an outer variable, or draws lots.
+    pub is_correlated: bool,
     pub stage: Box<dyn Stage>,
 }
 
@@ -55,14 +57,23 @@ impl Compiler {
         let entry = STAGES.find(field.name).map_err(numbered)?;
         let label = &*format!("stage {number} ({}){outer}", entry.about.name).leak();
         (self.place.label, self.place.name) = (label, entry.about.name);
+        let mark = self.variables.mark();
         let stages = (entry.build)(self, field.value).map_err(|error| blame(error, label)).at(field.name)?;
         if stages.iter().any(|stage| stage.flow() >= Flow::Blocking) {
             let reason = "is gone once documents are sorted or grouped: keep it with an earlier $set";
             self.variables.define(b"SOURCE", Meaning::Unavailable(reason));
         }
-        steps.extend(stages.into_iter().map(|stage| Step { label, written: vec![field], stage }));
+        let is_correlated = self.variables.used_since(mark).next().is_some() || draws_lots(spec);
+        steps.extend(stages.into_iter().map(|stage| Step { label, written: vec![field], is_correlated, stage }));
         Ok(())
     }
+}
+
+fn draws_lots(spec: Spec) -> bool {
+    let is_random =
+        |name: &[u8]| matches!(name, b"$rand" | b"$sample" | b"$sampleRate" | b"$createUUID" | b"$createObjectId");
+    spec.as_array().into_iter().flatten().any(draws_lots)
+        || spec.as_document().into_iter().flatten().any(|field| is_random(field.name) || draws_lots(field.value))
 }
 
 fn only_field(spec: Spec) -> Result<Field<'static>> {

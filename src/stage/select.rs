@@ -51,6 +51,12 @@ impl Stage for Match {
         self.0.add_needs(&mut after);
         after
     }
+
+    fn absorb(&mut self, next: &mut dyn Stage) -> bool {
+        let Some(Self(next)) = next.downcast_mut() else { return false };
+        self.0 = Filter::all_of(vec![std::mem::take(&mut self.0), std::mem::take(next)]);
+        true
+    }
 }
 
 /// `$skip`, then `$limit`.
@@ -83,6 +89,12 @@ impl Stage for Slice {
         *self = Self { skip: self.skip.saturating_add(next.skip), limit: left.into_iter().chain(next.limit).min() };
         true
     }
+
+    fn explain(&self) -> Vec<String> {
+        Vec::from_iter(
+            self.limit.map(|limit| format!("stops its input after {} documents", self.skip.saturating_add(limit))),
+        )
+    }
 }
 
 pub struct Documents(Expr);
@@ -90,6 +102,7 @@ pub struct Documents(Expr);
 fn documents(c: &mut Compiler, spec: Spec) -> Result<Stages> {
     ensure!(c.place.is_first, "it can only be the first stage");
     ensure!(c.place.collection.is_none(), "it takes the place of an input, so it cannot run on a collection");
+    ensure!(!c.place.within.contains(&"$facet"), "it cannot stand inside a $facet");
     one(Documents(c.expr(spec)?))
 }
 

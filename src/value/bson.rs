@@ -219,6 +219,16 @@ impl<'a> Iterator for Elements<'a> {
     }
 }
 
+/// The documents, written by us, that lie back to back in `bytes`.
+#[inline]
+pub fn documents(mut bytes: &[u8]) -> impl Iterator<Item = Document<'_>> {
+    std::iter::from_fn(move || {
+        let (document, rest) = split_value(DOCUMENT, bytes)?;
+        bytes = rest;
+        Some(Document::raw(document))
+    })
+}
+
 pub(super) fn find<'a>(document: &'a [u8], name: &[u8]) -> Value<'a> {
     let found = Elements::new(document).find(|element| super::same_bytes(element.name, name));
     found.map_or(Value::Missing, |element| element.field().value)

@@ -4,6 +4,7 @@
 //! No key is a prefix of another, so they can be concatenated, and inverted for a descending order.
 
 use std::cmp::Ordering;
+use std::hash::{BuildHasher, Hasher};
 
 use super::{Collation, Value, compare_numbers};
 
@@ -22,6 +23,14 @@ pub fn write_directed(value: Value, descending: bool, collation: Collation, out:
     if descending {
         out[start..].iter_mut().for_each(|byte| *byte = !*byte);
     }
+}
+
+/// The same in every process, since it also decides a key's partition.
+#[inline(always)]
+pub fn hash(key: &[u8]) -> u64 {
+    let mut hasher = foldhash::quality::FixedState::with_seed(0).build_hasher();
+    hasher.write(key);
+    hasher.finish()
 }
 
 pub fn to_vec(value: Value, collation: Collation) -> Vec<u8> {

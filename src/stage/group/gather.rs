@@ -7,7 +7,7 @@ use anyhow::Result;
 
 use super::Group;
 use super::partition::{Partition, choose};
-use super::table::{self, INPUTS, Table};
+use super::table::{INPUTS, Table};
 use crate::exec::{Env, Records, Sink, Stream, lock};
 use crate::expr::{Row, blame};
 use crate::value::{bson, key};
@@ -89,7 +89,7 @@ impl<'p> Sink for Gather<'p> {
         let id = self.group.id_of(row)?;
         key.clear();
         key::write(id, self.group.collation, key);
-        let hash = table::hash(key);
+        let hash = key::hash(key);
         let number = match table.find(hash, key) {
             None if table.len() < part.room => Some(table.insert(hash, key, id, position)?),
             found => found,

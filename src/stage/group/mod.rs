@@ -54,6 +54,12 @@ impl Group {
         Self { id, fields, collation, shows_id: true, keeps_order: true }
     }
 
+    /// Whether its result depends on nothing but the number of documents.
+    pub fn only_counts(&self) -> bool {
+        let is_count = |field: &Accumulation| matches!(field.input, Expr::Constant(Value::Int(_)));
+        self.id.constant().is_some() && self.fields.iter().all(|(_, field)| is_count(field))
+    }
+
     #[inline(always)]
     fn id_of<'a>(&self, row: &Row<'a>) -> Result<Value<'a>> {
         self.id.eval(row).map(Value::or_null)

@@ -4,10 +4,10 @@ use anyhow::{Error, Result};
 use rayon::prelude::*;
 
 use super::Group;
-use super::table::{self, Table};
+use super::table::Table;
 use crate::exec::{Env, Held, Record, Records, Sorter, Spool, Stream};
 use crate::expr::Row;
-use crate::value::{Arena, Document, bson};
+use crate::value::{Arena, Document, bson, key};
 
 /// How many ways, and how often, a spilled partition is split if it still does not fit.
 const FAN_OUT: usize = 16;
@@ -79,7 +79,7 @@ impl<'p> Partition<'p> {
         let block_size = self.env.runtime.task_size() / 4;
         for at in 0..spool.block_count() {
             for record in Record::all_in(&spool.block(at)?) {
-                let (part, block) = &mut parts[choose(table::hash(record.key()), level, FAN_OUT)];
+                let (part, block) = &mut parts[choose(key::hash(record.key()), level, FAN_OUT)];
                 block.bytes.extend_from_slice(record.bytes);
                 if block.bytes.len() > block_size {
                     part.take(std::mem::take(block))?;

@@ -1,24 +1,14 @@
 //! Groups and their states, numbered in the order in which they were first seen.
 
-use std::hash::{BuildHasher, Hasher};
-
 use anyhow::Result;
-use foldhash::fast::FixedState;
 use hashbrown::HashTable;
 
 use super::Group;
 use crate::accumulate::Column;
 use crate::exec::{Record, Records};
 use crate::expr::{Bindings, blame};
+use crate::value::key::hash;
 use crate::value::{Arena, ArenaVec, Document, Field, Value, bson, same_bytes};
-
-/// The same in every process, since it also decides a key's partition.
-#[inline(always)]
-pub fn hash(key: &[u8]) -> u64 {
-    let mut hasher = FixedState::with_seed(0).build_hasher();
-    hasher.write(key);
-    hasher.finish()
-}
 
 /// The payload of a record is one of these, the group's `_id`, and a value per accumulator.
 pub const INPUTS: u8 = 0;
@@ -78,7 +68,7 @@ impl<'p> Table<'p> {
         let key_at = self.heads.bytes.len() + Records::HEADER;
         let slot = Slot { number: self.len() as u32, key_size: key.len() as u32, key_at };
         self.heads.push(position, |out| out.extend_from_slice(key), |out| bson::write_tagged(id, out))?;
-        self.index.insert_unique(hash, slot, |slot| self::hash(slot.key(&self.heads)));
+        self.index.insert_unique(hash, slot, |slot| crate::value::key::hash(slot.key(&self.heads)));
         Ok(slot.number as usize)
     }
 

@@ -1,6 +1,7 @@
 //! `$sort`, which is stable and spills when it must.
 
 mod key;
+mod sample;
 mod top;
 
 use anyhow::Result;
@@ -13,15 +14,23 @@ use crate::exec::{Env, Sorter, Stream};
 use crate::plan::Needs;
 use crate::value::{Path, bson};
 
-pub const STAGES: &[StageEntry] = &[StageEntry::new(
-    "$sort",
-    "Orders documents by some fields, keeping ties in their order.",
-    (
-        "{$sort: {pages: -1}}, {$project: {pages: 1}}",
-        "[{_id: 2, pages: 1440}, {_id: 3, pages: 1088}, {_id: 1, pages: 218}]",
+pub const STAGES: &[StageEntry] = &[
+    StageEntry::new(
+        "$sort",
+        "Orders documents by some fields, keeping ties in their order.",
+        (
+            "{$sort: {pages: -1}}, {$project: {pages: 1}}",
+            "[{_id: 2, pages: 1440}, {_id: 3, pages: 1088}, {_id: 1, pages: 218}]",
+        ),
+        |c, spec| one(Sort::new(SortKey::parse(c, spec)?)),
     ),
-    |c, spec| one(Sort::new(SortKey::parse(c, spec)?)),
-)];
+    StageEntry::new(
+        "$sample",
+        "Keeps N documents chosen at random, in random order.",
+        (r#"{$sample: {size: 2}}, {$count: "n"}"#, "[{n: 2}]"),
+        sample::build,
+    ),
+];
 
 pub struct Sort {
     pub key: SortKey,
@@ -38,7 +47,7 @@ impl Sort {
 impl Stage for Sort {
     fn run<'p>(&'p self, input: Stream<'p>, env: Env<'p>) -> Result<Stream<'p>> {
         let sorted = match self.limit {
-            Some(limit) => top::sort(input, &self.key, limit, env),
+            Some(limit) => top::sort(input, |document, out| self.key.write(document, out), limit, env),
             None => Sorter::sort(input, env, |row, position, records| {
                 let write_document = |out: &mut _| bson::write_document(row.document, out);
                 records.push(position, |out| self.key.write(row.document, out), write_document)

@@ -6,13 +6,17 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use anyhow::Result;
 
-use super::SortKey;
 use crate::exec::{Env, Held, Record, Records, Sink, Sorted, Sorter, Stream, lock};
 use crate::expr::Row;
-use crate::value::bson;
+use crate::value::{Document, bson};
 
 /// The first `limit` documents in order, and perhaps some more.
-pub fn sort(input: Stream, key: &SortKey, limit: u64, env: Env) -> Result<Sorted> {
+pub fn sort(
+    input: Stream,
+    key: impl Fn(Document, &mut Vec<u8>) -> Result<()> + Sync,
+    limit: u64,
+    env: Env,
+) -> Result<Sorted> {
     let limit = usize::try_from(limit).unwrap_or(usize::MAX).max(1);
     let best = Mutex::new((Leaders::default(), env.runtime.budget.hold(0)));
     let sink = Top { key, limit, best, overflow: Sorter::new(env), env };
@@ -21,8 +25,8 @@ pub fn sort(input: Stream, key: &SortKey, limit: u64, env: Env) -> Result<Sorted
     sink.overflow.finish()
 }
 
-struct Top<'p> {
-    key: &'p SortKey,
+struct Top<'p, K> {
+    key: K,
     limit: usize,
     best: Mutex<(Leaders, Held)>,
     /// Takes the leaders if they outgrow the budget.
@@ -58,7 +62,7 @@ impl Leaders {
     }
 }
 
-impl Sink for Top<'_> {
+impl<K: Fn(Document, &mut Vec<u8>) -> Result<()> + Sync> Sink for Top<'_, K> {
     /// The task's leaders, and room for a key.
     type Part = (Leaders, Vec<u8>);
 
@@ -68,7 +72,7 @@ impl Sink for Top<'_> {
 
     fn push(&self, (leaders, key): &mut Self::Part, row: &Row, position: u64) -> Result<bool> {
         key.clear();
-        self.key.write(row.document, key)?;
+        (self.key)(row.document, key)?;
         if !leaders.admits(key) {
             return Ok(false);
         }

@@ -1,0 +1,130 @@
+//! What a join matches on: the keys of a document on each side.
+
+use anyhow::Result;
+
+use super::index::Keys;
+use crate::expr::{Expr, Row};
+use crate::plan::Needs;
+use crate::query::Filter;
+use crate::value::{Collation, Document, Path, Value};
+
+pub enum Probe {
+    /// Every document of the other side matches.
+    Everything,
+    /// `localField` and `foreignField`.
+    Fields { local: Path, foreign: Path },
+    /// An `$eq` or `$in` between an expression on the other side and one on the variables.
+    Comparison(Filter),
+}
+
+/// One side of a comparison.
+#[derive(Clone, Copy)]
+struct Side<'f> {
+    expr: &'f Expr,
+    /// It is the list of an `$in`.
+    is_list: bool,
+}
+
+impl Side<'_> {
+    /// Fails if the comparison would.
+    fn add_keys(self, row: &Row, collation: Collation, keys: &mut Keys) -> Result<()> {
+        match self.expr.eval(row)? {
+            value if !self.is_list => keys.add(value, collation),
+            Value::Array(items) => items.iter().for_each(|item| keys.add(item, collation)),
+            other => return Err(other.expected("an array for $in")),
+        }
+        Ok(())
+    }
+}
+
+/// The side that reads the other collection, and the side that reads variables.
+fn sides(filter: &Filter) -> Option<[Side<'_>; 2]> {
+    let (is_in, a, b) = filter.equality().map(|(a, b)| (false, a, b))?;
+    let sides = [Side { expr: a, is_list: false }, Side { expr: b, is_list: is_in }];
+    Some(if reads_fields(a) { sides } else { [sides[1], sides[0]] })
+}
+
+fn reads_fields(expr: &Expr) -> bool {
+    expr.any(&|expr| matches!(expr, Expr::Field(_)))
+}
+
+pub fn reads_variables(expr: &Expr) -> bool {
+    expr.any(&|expr| matches!(expr, Expr::Variable(..)))
+}
+
+impl Probe {
+    /// Whether hashing can answer this part of a `$match`.
+    pub fn can_answer(filter: &Filter) -> bool {
+        sides(filter).is_some_and(|[foreign, local]| {
+            let are_apart = !reads_variables(foreign.expr) && !reads_fields(local.expr);
+            are_apart && reads_variables(local.expr) && filter.paths().is_some()
+        })
+    }
+
+    pub fn add_foreign_needs(&self, needs: &mut Needs) {
+        match self {
+            Self::Everything => {}
+            Self::Fields { foreign, .. } => needs.add_indexed(&foreign.0),
+            Self::Comparison(filter) => filter.add_needs(needs),
+        }
+    }
+
+    pub fn foreign_keys(&self, row: &Row, collation: Collation, keys: &mut Keys) {
+        match self {
+            Self::Everything => keys.add(Value::Null, collation),
+            Self::Fields { foreign, .. } => add_queried(foreign, row.document, collation, keys),
+            // Whether a failure matters is for the rest of the query to say.
+            Self::Comparison(filter) => {
+                if sides(filter).is_none_or(|[foreign, _]| foreign.add_keys(row, collation, keys).is_err()) {
+                    keys.add_wildcard();
+                }
+            }
+        }
+    }
+
+    /// `row` has the join's variables bound.
+    #[inline]
+    pub fn local_keys(&self, row: &Row, collation: Collation, keys: &mut Keys) -> Result<()> {
+        match self {
+            Self::Everything => keys.add(Value::Null, collation),
+            Self::Fields { local, .. } => {
+                each_value(row.document.into(), &local.0, &mut |value| keys.add(value, collation));
+                if keys.is_empty() {
+                    keys.add(Value::Null, collation);
+                }
+            }
+            Self::Comparison(filter) => {
+                sides(filter).map_or(Ok(()), |[_, local]| local.add_keys(row, collation, keys))?
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Adds every value for which the query `{path: {$eq: value}}` would find `document`.
+pub fn add_queried(path: &Path, document: Document, collation: Collation, keys: &mut Keys) {
+    crate::query::reach::each(path, document, |value| keys.add(value.or_null(), collation));
+}
+
+/// Visits the values at a path, with the items of an array in place of it.
+#[inline]
+pub fn each_value<'a>(value: Value<'a>, names: &[&[u8]], visit: &mut impl FnMut(Value<'a>)) {
+    match (value, names) {
+        (Value::Missing, _) => {}
+        (Value::Array(items), []) => items.iter().for_each(visit),
+        (_, []) => visit(value),
+        (Value::Document(document), [name, rest @ ..]) => each_value(document.get(name), rest, visit),
+        (Value::Array(items), [name, rest @ ..]) => {
+            match str::from_utf8(name).ok().and_then(|name| name.parse().ok()) {
+                Some(index) if name[0].is_ascii_digit() && (name.len() == 1 || name[0] != b'0') => {
+                    each_value(items.get(index), rest, visit)
+                }
+                _ => items
+                    .iter()
+                    .filter(|item| item.as_document().is_some())
+                    .for_each(|item| each_value(item, names, visit)),
+            }
+        }
+        _ => {}
+    }
+}
