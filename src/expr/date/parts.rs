@@ -50,9 +50,10 @@ const ISO_PARTS: [&str; 7] = ["isoWeekYear", "isoWeek", "isoDayOfWeek", "hour", 
 
 const SHORT: RangeInclusive<i64> = -32768..=32767;
 const ANY: RangeInclusive<i64> = i64::MIN..=i64::MAX;
+const MICROS_FIT: RangeInclusive<i64> = i64::MIN / 1000..=i64::MAX / 1000;
 /// The default and the range of each part.
 const LIMITS: [(i64, RangeInclusive<i64>); 7] =
-    [(1, 1..=9999), (1, SHORT), (1, SHORT), (0, SHORT), (0, SHORT), (0, ANY), (0, ANY)];
+    [(1, 1..=9999), (1, SHORT), (1, SHORT), (0, SHORT), (0, SHORT), (0, ANY), (0, MICROS_FIT)];
 
 /// A part outside its usual range carries into the next larger one.
 pub fn from_parts(compiler: &mut Compiler, spec: Spec) -> Result<Expr> {

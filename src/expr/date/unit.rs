@@ -90,7 +90,7 @@ pub fn add(millis: i64, unit: Unit, amount: i64, zone: Zone) -> Result<i64> {
             (local, Day::new(year, month, day.min(days_in_month(year, month))))
         }
     };
-    zone.instant(day, local.time.into())
+    zone.instant_like(day, local.time.into(), millis)
 }
 
 /// How many boundaries between units lie from `start` to `end`. Weeks begin on `weekday`.

@@ -5,7 +5,7 @@ use std::cell::RefCell;
 use anyhow::Result;
 use hashbrown::HashMap;
 use jiff::Timestamp;
-use jiff::tz::{TimeZone, TimeZoneDatabase};
+use jiff::tz::{AmbiguousOffset, Offset, TimeZone, TimeZoneDatabase};
 
 use super::calendar::{CYCLE, DAY, Day, Local, SECOND, in_range};
 use crate::value::Value;
@@ -50,10 +50,17 @@ impl Zone {
     /// The date at which clocks show `time` milliseconds past the start of `day`.
     #[inline]
     pub fn instant(self, day: Day, time: i64) -> Result<i64> {
+        // Lacking a date to go by, MongoDB takes the start of 1970, which nearly everywhere means standard time.
+        self.instant_like(day, time, 0)
+    }
+
+    /// As [`Self::instant`]. If clocks show that time twice, the date `like` chooses summer time or standard time.
+    #[inline]
+    pub fn instant_like(self, day: Day, time: i64, like: i64) -> Result<i64> {
         let wall = i128::from(day.0) * i128::from(DAY) + i128::from(time);
         let offset = match self {
             Self::Fixed(offset) => offset,
-            Self::Named(rules) => offset_of_wall(rules, wall.div_euclid(SECOND.into()) as i64),
+            Self::Named(rules) => offset_of_wall(rules, wall.div_euclid(SECOND.into()) as i64, like),
         };
         in_range(wall - i128::from(i64::from(offset) * SECOND))
     }
@@ -95,10 +102,20 @@ fn offset_at(rules: &TimeZone, second: i64) -> i32 {
     rules.to_offset(equivalent(second)).seconds()
 }
 
-/// As in MongoDB, a skipped time moves forward, and a repeated one is the first west of Greenwich and else the second.
-fn offset_of_wall(rules: &TimeZone, wall: i64) -> i32 {
-    let refine = |guess: i32| offset_at(rules, wall.saturating_sub(guess.into()));
-    let first = refine(0);
-    let second = refine(first);
-    if first == second || refine(second) == second { second } else { first.min(second) }
+/// A skipped time moves forward. A repeated one is in standard time, unless `like` is a date in summer time.
+fn offset_of_wall(rules: &TimeZone, wall: i64, like: i64) -> i32 {
+    let is_summer = |second: i64| rules.to_offset_info(equivalent(second)).dst().is_dst();
+    let (before, after) = match rules.to_ambiguous_timestamp(Offset::UTC.to_datetime(equivalent(wall))).offset() {
+        AmbiguousOffset::Unambiguous { offset } | AmbiguousOffset::Gap { before: offset, .. } => {
+            return offset.seconds();
+        }
+        AmbiguousOffset::Fold { before, after } => (before.seconds(), after.seconds()),
+    };
+    let wants_summer = is_summer(like.div_euclid(SECOND));
+    match [before, after].map(|offset| is_summer(wall - i64::from(offset)) == wants_summer) {
+        [true, false] => before,
+        [false, true] => after,
+        // The zone's standard time itself went back, and MongoDB's choice depends on the side of Greenwich.
+        _ => offset_at(rules, wall - i64::from(offset_at(rules, wall))),
+    }
 }

@@ -10,6 +10,7 @@ use crate::expr::date::calendar::{Day, Local, SECOND, WEEKDAYS, find_name};
 #[derive(Clone, Copy, PartialEq)]
 enum Gives {
     Date,
+    WeekDate,
     Time,
     Both,
     /// Four digits, which are a time if there is none yet and else a year.
@@ -30,10 +31,12 @@ const SHAPES: &[(Gives, &[&str])] = &[
     (Gives::TimeOrYear, &["HI"]),
     (Gives::Date, &["d[ \t.-]*b[ .-]*y", "d[.\t-]m[.-]Y", "d[.\t]m.z", "b[ \t.-]*Y1", "Y[ \t.-]*b1"]),
     (Gives::Date, &["b[ \t.-]*e[,.stndrh\t ]+y", "b[ \t.-]*e[,.stndrh\t ]+", "b[ \t.-]*d$", "d[ \t.-]*b"]),
-    (Gives::Date, &["YMD", "Y[.-]?j", "Y[-]?[W]w", "a-D-y", "y-a-D"]),
-    (Gives::Both, &["YMD[T]h:I:S", "YMD[Tt]?HIS", "Y-m-d[T]h:i:s", "Y:M:D H:I:S", "d/a/Y:H:I:S[ \t]+o", "@u"]),
+    (Gives::Date, &["YMD", "Y[.-]?j", "a-D-y", "y-a-D"]),
+    (Gives::WeekDate, &["Y[-]?[W]w"]),
+    (Gives::Both, &["YMD[T]h:I:S", "YMD[Tt]?HIS", "Y-M-D[T]H:I:S.f", "Y-m-d[T]h:i:s"]),
+    (Gives::Both, &["Y:M:D H:I:S", "d/a/Y:H:I:S[ \t]+o", "@u"]),
     (Gives::Both, &["b[ \t.-]*e[,.stndrh\t ]+k[:.]I_p", "b[ \t.-]*e[,.stndrh\t ]+k[:.]i[:.]S_p"]),
-    (Gives::Both, &["b[ \t.-]*e[,.stndrh\t ]+[T]?h[:.]i", "b[ \t.-]*e[,.stndrh\t ]+[T]?h[:.]i[:.]s"]),
+    (Gives::Both, &["b[ \t.-]*e[,.stndrh\t ]+[T]?h[:.]i", "b[ \t.-]*e[,.stndrh\t ]+[T]?h:i:s"]),
     (Gives::Year, &["Y"]),
     (Gives::Weekday, &["n"]),
     (Gives::Zone, &["o"]),
@@ -42,7 +45,7 @@ const SHAPES: &[(Gives, &[&str])] = &[
 pub fn read(text: &[u8]) -> Result<Parts, Fault> {
     let mut text = Cursor(trim(text));
     let mut parts = Parts::default();
-    let (mut dates, mut times, mut pieces) = (0, 0, 0);
+    let (mut dates, mut times, mut pieces, mut is_week_date) = (0, 0, 0, false);
     loop {
         while !text.take(usize::MAX, |byte| b" \t\n\0,.".contains(byte)).is_empty() || wide_space(&mut text) {}
         if text.0.is_empty() {
@@ -61,7 +64,7 @@ pub fn read(text: &[u8]) -> Result<Parts, Fault> {
             }
             Gives::Weekday => return Err("it has the name of a day after its time zone"),
             _ => {
-                dates += u8::from(matches!(gives, Gives::Date | Gives::Both));
+                dates += u8::from(matches!(gives, Gives::Date | Gives::WeekDate | Gives::Both));
                 times += u8::from(matches!(gives, Gives::Time | Gives::Both | Gives::TimeOrYear));
             }
         }
@@ -70,6 +73,10 @@ pub fn read(text: &[u8]) -> Result<Parts, Fault> {
             return Err("it gives its date, time or time zone twice");
         }
         parts = merge(parts, piece);
+        is_week_date |= gives == Gives::WeekDate;
+        if is_week_date && parts.weekday.is_some() {
+            return Err("it has both a week and the name of a day");
+        }
     }
 }
 
@@ -171,7 +178,7 @@ fn field(letter: u8, text: &mut Cursor, parts: &mut Parts) -> Option<()> {
             let weekday = text.number(1, 1, 7).unwrap_or(1);
             parts.set_day(Day::from_iso(parts.year?.into(), week.into(), weekday.into()));
         }
-        b'n' => parts.weekday = Some(weekday(text.word())?),
+        b'n' => parts.weekday = Some(find_name(&WEEKDAYS, text.word())? as i32),
         b'H' => parts.hour = Some(text.number(2, 2, 24)?),
         b'h' => parts.hour = Some(text.number(1, 2, 24)?),
         // An hour from 1 to 12, and the AM or PM that goes with it.
@@ -209,12 +216,6 @@ fn short_year(text: &mut Cursor, least: usize, most: usize) -> Option<i32> {
     let before = text.0.len();
     let year = text.number(least, most, 9999)?;
     Some(if year >= 100 || before - text.0.len() == 4 { year } else { 1970 + (year + 30) % 100 })
-}
-
-fn weekday(word: &[u8]) -> Option<i32> {
-    let is_other_short_form =
-        ["tues", "wednes", "thur", "thurs"].iter().any(|form| word.eq_ignore_ascii_case(form.as_bytes()));
-    find_name(&WEEKDAYS, if is_other_short_form { &word[..3] } else { word }).map(|at| at as i32)
 }
 
 /// 0 for AM and 12 for PM, with or without dots.
