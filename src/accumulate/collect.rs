@@ -4,10 +4,11 @@ use std::hash::BuildHasher;
 
 use anyhow::{Result, ensure};
 use foldhash::fast::FixedState;
-use hashbrown::HashTable;
+use hashbrown::{HashMap, HashTable};
 
 use super::Accumulator;
-use crate::value::{Arena, Array, Collation, MAX_SIZE, Value, bson, key, same_bytes};
+use super::pick::Slot;
+use crate::value::{Arena, ArenaVec, Array, Collation, Field, MAX_SIZE, Value, bson, key, same_bytes};
 
 #[inline]
 fn check_size(bytes: usize) -> Result<()> {
@@ -16,7 +17,7 @@ fn check_size(bytes: usize) -> Result<()> {
 }
 
 /// A growing BSON array.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct List {
     bytes: Vec<u8>,
     length: u32,
@@ -36,6 +37,19 @@ impl List {
         self.bytes.push(0);
         self.length += 1;
         check_size(self.bytes.len())
+    }
+
+    pub fn clear(&mut self) {
+        self.bytes.clear();
+        self.length = 0;
+    }
+
+    pub fn length(&self) -> usize {
+        self.length as usize
+    }
+
+    pub fn heap_size(&self) -> usize {
+        self.bytes.capacity()
     }
 
     pub fn array(&mut self) -> Array<'_> {
@@ -69,7 +83,7 @@ impl Accumulator for Push {
     }
 
     fn heap_size(&self, list: &List) -> usize {
-        list.bytes.capacity()
+        list.heap_size()
     }
 }
 
@@ -165,5 +179,96 @@ impl Accumulator for AddToSet {
 
     fn heap_size(&self, set: &Set) -> usize {
         set.members.capacity() + set.index.as_ref().map_or(0, |index| 32 + index.allocation_size())
+    }
+}
+
+/// The items that `$concatArrays` and `$setUnion` take from one value.
+#[inline]
+pub fn items(value: Value) -> Result<Array> {
+    match value {
+        Value::Missing => Ok(Array::EMPTY),
+        _ => value.as_array().ok_or_else(|| value.expected("an array")),
+    }
+}
+
+/// Gathers the items of arrays as the inner accumulator gathers values.
+pub struct Flatten<A>(pub A);
+
+impl<A: Accumulator> Accumulator for Flatten<A> {
+    type State = A::State;
+
+    fn start(&self, parameter: Value) -> Result<A::State> {
+        self.0.start(parameter)
+    }
+
+    fn add(&self, state: &mut A::State, value: Value) -> Result<()> {
+        items(value)?.iter().try_for_each(|item| self.0.add(state, item))
+    }
+
+    fn save<'a>(&self, state: &'a mut A::State, arena: &'a Arena) -> Result<Value<'a>> {
+        self.0.save(state, arena)
+    }
+
+    fn merge(&self, state: &mut A::State, saved: Value) -> Result<()> {
+        self.0.merge(state, saved)
+    }
+
+    fn finish<'a>(&self, state: &'a mut A::State, arena: &'a Arena) -> Result<Value<'a>> {
+        self.0.finish(state, arena)
+    }
+
+    fn heap_size(&self, state: &A::State) -> usize {
+        self.0.heap_size(state)
+    }
+}
+
+#[derive(Default)]
+pub struct Merged {
+    /// By name: the field's place, and its latest value.
+    fields: HashMap<Vec<u8>, (usize, Slot)>,
+    size: usize,
+}
+
+pub struct MergeObjects;
+
+impl Accumulator for MergeObjects {
+    type State = Merged;
+
+    fn start(&self, _: Value) -> Result<Merged> {
+        Ok(Merged::default())
+    }
+
+    fn add(&self, Merged { fields, size }: &mut Merged, value: Value) -> Result<()> {
+        if value.is_nullish() {
+            return Ok(());
+        }
+        for Field { name, value } in value.as_document().ok_or_else(|| value.expected("a document"))? {
+            let next = fields.len();
+            let (_, slot) = fields.entry_ref(name).or_insert_with(|| {
+                *size += name.len();
+                (next, Slot::default())
+            });
+            slot.set_counting(value, size);
+        }
+        check_size(*size)
+    }
+
+    fn save<'a>(&self, merged: &'a mut Merged, arena: &'a Arena) -> Result<Value<'a>> {
+        self.finish(merged, arena)
+    }
+
+    fn merge(&self, merged: &mut Merged, saved: Value) -> Result<()> {
+        self.add(merged, saved)
+    }
+
+    fn finish<'a>(&self, merged: &'a mut Merged, arena: &'a Arena) -> Result<Value<'a>> {
+        let blank = Field { name: &[], value: Value::Null };
+        let mut fields = ArenaVec::from_iter_in(std::iter::repeat_n(blank, merged.fields.len()), arena);
+        merged.fields.iter().for_each(|(name, (at, slot))| fields[*at] = Field { name, value: slot.get() });
+        Ok(fields.into())
+    }
+
+    fn heap_size(&self, merged: &Merged) -> usize {
+        merged.size + merged.fields.allocation_size()
     }
 }

@@ -1,8 +1,14 @@
 //! Accumulators. One implementation of each serves `$group`, `$bucket`, windows and expressions.
 
-mod collect;
+pub mod best;
+pub mod collect;
 mod column;
-mod pick;
+pub mod deviation;
+mod digest;
+pub mod ends;
+mod expression;
+pub mod pick;
+pub mod quantile;
 pub mod running;
 mod sum;
 mod table;
@@ -10,18 +16,16 @@ mod table;
 use anyhow::{Result, ensure};
 
 pub use column::Column;
+pub use expression::EXPRESSIONS;
 pub use table::ACCUMULATORS;
 
 use self::column::AnyAccumulator;
-use crate::expr::{Bindings, Expr, Operator};
+use crate::expr::{Bindings, Expr};
 use crate::plan::Compiler;
 use crate::table::Entry;
 use crate::value::{Arena, Spec, Value};
 
 pub type Build = fn(&mut Compiler, Spec) -> Result<Accumulation>;
-
-/// The accumulators that are also expression operators.
-pub const EXPRESSIONS: &[Operator] = &[];
 
 /// Folds values, which always arrive in input order, into one.
 pub trait Accumulator: Send + Sync + 'static {
@@ -104,4 +108,22 @@ impl Compiler {
 fn unary(c: &mut Compiler, spec: Spec, accumulator: impl Accumulator) -> Result<Accumulation> {
     ensure!(spec.as_array().is_none(), "expected one argument, found an array of them");
     Ok(Accumulation::new(c.expr(spec)?, accumulator))
+}
+
+/// Compiles an accumulator that keeps `n` values.
+fn counted([n, input]: [Expr; 2], accumulator: impl Accumulator) -> Result<Accumulation> {
+    n.constant().map(how_many).transpose()?;
+    Ok(Accumulation { parameter: n, ..Accumulation::new(input, accumulator) })
+}
+
+/// The `n` of `$firstN` and its kin.
+#[inline]
+pub fn how_many(n: Value) -> Result<usize> {
+    let count = n.as_i64().and_then(|n| usize::try_from(n).ok()).filter(|n| *n > 0);
+    count.ok_or_else(|| n.expected("n to be a whole number, 1 or more"))
+}
+
+/// Checks the `{}` of an operator that takes nothing.
+pub fn no_arguments(spec: Spec) -> Result<()> {
+    spec.as_document().filter(|spec| spec.is_empty()).map(drop).ok_or_else(|| spec.expected("{}"))
 }

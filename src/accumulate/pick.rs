@@ -8,6 +8,7 @@ use super::Accumulator;
 use crate::value::{Arena, Collation, OwnedValue, Value, bson, compare};
 
 /// A value that is often replaced, so its buffer is used again. It starts out missing.
+#[derive(Clone)]
 pub enum Slot {
     Inline(OwnedValue),
     Tagged(Vec<u8>),
@@ -42,6 +43,14 @@ impl Slot {
             }
             _ => *self = Self::Inline(OwnedValue::new(value)),
         }
+    }
+
+    /// As [`Self::set`], and keeps `total`, which includes this slot's heap size, up to date.
+    #[inline]
+    pub fn set_counting(&mut self, value: Value, total: &mut usize) {
+        *total -= self.heap_size();
+        self.set(value);
+        *total += self.heap_size();
     }
 
     #[inline]
@@ -113,8 +122,8 @@ impl Pick for Last {
 #[derive(Clone, Copy)]
 pub struct Extreme {
     /// How a better value compares with a worse.
-    pub better: Ordering,
-    pub collation: Collation,
+    better: Ordering,
+    collation: Collation,
     later_wins_ties: bool,
 }
 
@@ -127,9 +136,9 @@ impl Extreme {
         Self { better: Ordering::Greater, ..Self::least(collation) }
     }
 
-    /// Of `1` and `1.0`, MongoDB's `$group` keeps the later, and its expressions the earlier.
-    pub fn preferring_later(self) -> Self {
-        Self { later_wins_ties: true, ..self }
+    /// Of `1` and `1.0`, MongoDB's `$group` keeps the later, and `$bucketAuto` the earlier, as expressions do.
+    pub(super) fn as_in(self, stage: &str) -> Self {
+        Self { later_wins_ties: stage != "$bucketAuto", ..self }
     }
 }
 

@@ -105,10 +105,9 @@ impl RunningSum {
     }
 
     fn as_decimal(&self) -> Decimal {
-        match self.high.is_finite() {
-            true => self.decimal + (all_digits(self.high) + all_digits(self.low)),
-            false => self.decimal + all_digits(self.double()),
-        }
+        let all_digits = |x| Decimal::for_comparison(Value::Double(x)).unwrap_or(Decimal::NAN);
+        let low = if self.high.is_finite() { self.low } else { 0.0 };
+        self.decimal + (all_digits(self.double()) + all_digits(low))
     }
 }
 
@@ -125,18 +124,4 @@ pub fn two_sum(a: f64, b: f64) -> (f64, f64) {
 pub fn halves(n: i64) -> [f64; 2] {
     let low = n % (1 << 32);
     [low as f64, (n - low) as f64]
-}
-
-/// `x` to 34 digits, or to fewer if they hold it exactly.
-fn all_digits(x: f64) -> Decimal {
-    if x == 0.0 {
-        return Decimal::ZERO;
-    }
-    let padded = Decimal::for_comparison(Value::Double(x)).unwrap_or(Decimal::NAN);
-    let Some((negative, mut coefficient, mut exponent)) = padded.parts() else { return padded };
-    // A binary fraction of n places is a decimal fraction of n places.
-    while exponent < 0 && coefficient % 10 == 0 && (x * 2f64.powi(-exponent - 1)).fract() == 0.0 {
-        (coefficient, exponent) = (coefficient / 10, exponent + 1);
-    }
-    Decimal::from_parts(negative, coefficient, exponent)
 }
