@@ -1,0 +1,137 @@
+//! The stored collections that a pipeline or a join reads as one.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use anyhow::{Context, Result, ensure};
+
+use super::Feed;
+use super::bytes::Source;
+use super::dump::{Data, Dump, Member, Stored};
+use super::salvage::Salvage;
+use super::series::Unpacker;
+use crate::stage::Stage;
+use crate::value::{Collation, Spec, equal};
+
+/// One or more stored collections, read in order as one. It is cheap to clone.
+#[derive(Clone)]
+pub struct Collection(Arc<Inner>);
+
+#[derive(Default)]
+struct Inner {
+    name: String,
+    db: Option<String>,
+    metadata: Spec,
+    is_view: bool,
+    stages: Vec<Spec>,
+    unpacker: Option<Unpacker>,
+    parts: Vec<Arc<Stored>>,
+    /// Under `--skip-invalid`, where damage is noted.
+    salvage: Option<Salvage>,
+}
+
+impl Collection {
+    /// `chosen` is not empty. Its first gives the metadata, and the name unless `name` does.
+    pub(super) fn new(chosen: &[(&Dump, &Arc<Stored>)], name: Option<&str>, salvage: Option<Salvage>) -> Result<Self> {
+        let (dump, first) = chosen[0];
+        let (base, stages) = dump.resolve(first)?;
+        let unpacker =
+            Unpacker::new(base.series()?).with_context(|| format!("{}: {}", dump.label, base.namespace()))?;
+        let mut parts = Vec::new();
+        for (dump, stored) in chosen {
+            let (base, own) = dump.resolve(stored)?;
+            let is_same = |(a, b): (&Spec, &Spec)| equal(*a, *b, Collation::default());
+            ensure!(
+                own.len() == stages.len()
+                    && own.iter().zip(&stages).all(is_same)
+                    && Unpacker::new(base.series()?)? == unpacker,
+                "{} of {} and {} of {} cannot be read as one, being different kinds of view or time series; \
+                 read one, and add the other with $unionWith",
+                first.namespace(),
+                chosen[0].0.label,
+                stored.namespace(),
+                dump.label,
+            );
+            parts.push(Arc::clone(base));
+        }
+        let (name, db) = (name.unwrap_or(&first.name).to_owned(), first.db.clone());
+        let (metadata, is_view) = (first.metadata()?, first.is_view()?);
+        let inner = Inner { name, db, metadata, is_view, stages, unpacker, parts, salvage };
+        Ok(Self(Arc::new(inner)))
+    }
+
+    /// A loose file of documents.
+    pub fn of_file(path: &Path) -> Result<Self> {
+        let stored = Stored::of_file(Member::on_disk(Source::Path(path.to_owned()), path.display().to_string()));
+        Ok(Self(Arc::new(Inner { name: stored.name.clone(), parts: vec![Arc::new(stored)], ..Inner::default() })))
+    }
+
+    /// Announces that it may be read more than once, so that a pipe is kept.
+    pub(super) fn shared(self) -> Self {
+        self.0.parts.iter().for_each(|part| part.share());
+        self
+    }
+
+    pub fn name(&self) -> &str {
+        &self.0.name
+    }
+
+    /// The name of its database, if it is part of a dump.
+    pub fn db(&self) -> Option<&str> {
+        self.0.db.as_deref()
+    }
+
+    /// Its metadata.json, with `options` (such as `collation`) and `indexes`. Missing if it has none.
+    pub fn metadata(&self) -> Spec {
+        self.0.metadata
+    }
+
+    pub fn is_view(&self) -> bool {
+        self.0.is_view
+    }
+
+    /// The total bytes of its documents, where that is cheap to know.
+    pub fn size(&self) -> Option<u64> {
+        self.0.parts.iter().try_fold(0u64, |sum, part| sum.checked_add(part.size()?))
+    }
+
+    /// For a view, the stages that make it of the stored documents.
+    pub fn view_stages(&self) -> Vec<Spec> {
+        self.0.stages.clone()
+    }
+
+    /// For a time series, the stage that turns stored buckets into measurements.
+    pub fn unpacker(&self) -> Option<Box<dyn Stage>> {
+        self.0.unpacker.clone().map(|unpacker| Box::new(unpacker) as _)
+    }
+
+    /// Opens its parts, one at a time. Asking for a feed may wait until the one before is read or dropped.
+    pub fn feeds(&self) -> Box<dyn Iterator<Item = Result<Feed>> + Send + '_> {
+        let feeds = feeds(&self.0.parts, self.0.salvage.is_some(), false).map(|(_, feed)| feed);
+        match self.0.salvage {
+            Some(salvage) => Box::new(feeds.filter_map(move |feed| salvage.feed(feed))),
+            None => Box::new(feeds),
+        }
+    }
+}
+
+type Placed<'p> = Box<dyn Iterator<Item = (Option<usize>, Result<Feed>)> + Send + 'p>;
+
+/// The feeds of `parts`, each with its place among them. Neighbours in one archive share one pass over it.
+pub(super) fn feeds(parts: &[Arc<Stored>], skips_invalid: bool, is_thorough: bool) -> Placed<'_> {
+    let groups = parts.chunk_by(|a, b| match (&a.data, &b.data) {
+        (Data::Archive(a, _), Data::Archive(b, _)) => Arc::ptr_eq(a, b),
+        _ => false,
+    });
+    let mut passed = 0;
+    Box::new(groups.flat_map(move |group| -> Placed {
+        let first = passed;
+        passed += group.len();
+        match &group[0].data {
+            Data::Archive(archive, _) => {
+                Box::new(archive.runs(group, is_thorough).map(move |(at, feed)| (at.map(|at| first + at), feed)))
+            }
+            _ => Box::new(std::iter::once((Some(first), group[0].feed(skips_invalid)))),
+        }
+    }))
+}

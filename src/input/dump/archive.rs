@@ -1,0 +1,383 @@
+//! What `mongodump --archive` writes: a list of collections, then blocks of their documents in any order.
+//!
+//! However many collections are wanted, the archive is read once. Each run of blocks of one collection is a feed.
+
+use std::collections::HashMap;
+use std::io::{self, BufRead, Read};
+use std::sync::Arc;
+use std::sync::mpsc::{Receiver, Sender, channel};
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+
+use super::layout::BUCKETS;
+use super::{Data, Member, Stored};
+use crate::error::message;
+use crate::input::bytes::{Peeked, Source};
+use crate::input::salvage::Broken;
+use crate::input::{Bytes, Feed, Format};
+use crate::value::{Document, MAX_SIZE, Value, bson};
+
+const TERMINATOR: usize = 0xffff_ffff;
+
+/// The most to read at once, so that it is still in cache for the walk along its lengths and for the checksum.
+const STRIDE: usize = 512 << 10;
+
+pub struct Archive {
+    pub whole: Member,
+    /// Where the blocks begin.
+    start: u64,
+    /// The place in the list of each database and collection name.
+    places: HashMap<(String, String), usize>,
+}
+
+impl Archive {
+    pub(super) fn list(whole: Member, reader: Peeked) -> Result<Vec<Stored>> {
+        let mut input = Input { reader, at: 0 };
+        input.at = input.reader.skip(4)?;
+        let mut entries = Vec::new();
+        // The first document names the tool's version.
+        input.header(|_| Ok(()))?;
+        while let Some(entry) = input.header(|entry| Ok((names(entry)?, text(entry, "metadata")?.to_vec())))? {
+            ensure!(input.at <= MAX_SIZE as u64, "its list of collections is longer than {MAX_SIZE} bytes");
+            entries.push(entry);
+        }
+        entries.sort_by(|a, b| a.0.cmp(&b.0));
+        entries.dedup_by(|a, b| a.0 == b.0);
+        let places = entries.iter().enumerate().map(|(place, (names, _))| (names.clone(), place)).collect();
+        let archive = Arc::new(Self { whole, start: input.at, places });
+        let stored = entries.into_iter().enumerate().map(|(place, ((db, name), metadata))| Stored {
+            metadata_file: Some(Member { source: Source::Memory(metadata.into()), ..archive.whole.clone() }),
+            data: Data::Archive(Arc::clone(&archive), place),
+            ..Stored::new(Some(db.clone()).filter(|db| !db.is_empty()), name, db)
+        });
+        Ok(stored.collect())
+    }
+
+    /// The feeds of `wanted`, all of which are in this archive, each with its place among them. Errors of the whole
+    /// archive have no place. If `is_thorough`, it is read to its end even once they are complete.
+    pub fn runs(self: &Arc<Self>, wanted: &[Arc<Stored>], is_thorough: bool) -> Runs {
+        let (home, returned) = channel();
+        let open = || {
+            let mut reader = self.whole.source.open()?.reader;
+            let input = Input { at: reader.skip(self.start)?, reader };
+            let places = wanted.iter().enumerate().filter_map(|(index, stored)| match stored.data {
+                Data::Archive(_, place) => Some((place, index)),
+                _ => None,
+            });
+            let (places, progress) = (places.collect(), wanted.iter().map(|_| Progress::default()).collect());
+            let (archive, unfinished) = (Arc::clone(self), wanted.len());
+            Ok(Blocks {
+                archive,
+                input,
+                places,
+                progress,
+                unfinished,
+                at: Position::Between,
+                left: 0,
+                abandoned: None,
+                is_thorough,
+            })
+        };
+        let _ = home.send(open().map(Box::new));
+        Runs { archive: Arc::clone(self), wanted: wanted.to_vec(), returned, unfinished: Vec::new() }
+    }
+}
+
+fn text<'a>(header: Document<'a>, name: &str) -> Result<&'a [u8]> {
+    header.get(name).as_bytes().with_context(|| format!("a header lacks its {name}"))
+}
+
+fn names(header: Document) -> Result<(String, String)> {
+    let name = |name| text(header, name).map(|name| String::from_utf8_lossy(name).into_owned());
+    Ok((name("db")?, name("collection")?))
+}
+
+/// The unpacked archive.
+struct Input {
+    reader: Peeked,
+    at: u64,
+}
+
+impl Input {
+    /// The length of the document that comes next, or none once a terminator has been taken.
+    fn length(&mut self) -> Result<Option<usize>> {
+        let (at, head) = (self.at, self.reader.peek(4)?);
+        match bson::length(head) {
+            Some(length @ 5..=MAX_SIZE) => Ok(Some(length)),
+            Some(TERMINATOR) => {
+                self.consume(4);
+                Ok(None)
+            }
+            Some(_) if head[..4].iter().all(u8::is_ascii_digit) => {
+                bail!("the archive has log text mixed in at byte {at}; dump it again with standard error kept apart")
+            }
+            Some(length) => bail!("the archive is damaged at byte {at}: no document is {length} bytes long"),
+            None => bail!("the archive is cut short at byte {}", at + head.len() as u64),
+        }
+    }
+
+    /// What `read` makes of the next document, or none at a terminator.
+    fn header<T>(&mut self, read: impl FnOnce(Document) -> Result<T>) -> Result<Option<T>> {
+        let Some(length) = self.length()? else { return Ok(None) };
+        let (at, head) = (self.at, self.reader.peek(length)?);
+        ensure!(head.len() >= length, "the archive is cut short at byte {}", at + head.len() as u64);
+        let header = bson::check(&head[..length]).and_then(read);
+        self.consume(length);
+        header.map(Some).with_context(|| format!("the archive is damaged at byte {at}"))
+    }
+
+    fn consume(&mut self, count: usize) {
+        self.reader.consume(count);
+        self.at += count as u64;
+    }
+}
+
+/// How far one wanted collection has been read.
+#[derive(Default)]
+struct Progress {
+    checksum: crc64fast::Digest,
+    bytes: u64,
+    is_finished: bool,
+}
+
+/// The numbers are places among the wanted collections.
+#[derive(Clone, Copy)]
+enum Position {
+    Between,
+    /// In a block of documents.
+    In(usize),
+    /// At the mark that ends a collection, with the checksum that it gives.
+    Mark(usize, u64),
+    End,
+}
+
+/// Takes the blocks of the wanted collections out of the archive.
+struct Blocks {
+    archive: Arc<Archive>,
+    input: Input,
+    /// From places in the archive's list to places among the wanted.
+    places: HashMap<usize, usize>,
+    progress: Vec<Progress>,
+    unfinished: usize,
+    at: Position,
+    /// The bytes left of the current document.
+    left: usize,
+    /// The collection whose last run was not read to its end.
+    abandoned: Option<usize>,
+    is_thorough: bool,
+}
+
+impl Blocks {
+    /// Moves on to the next wanted block, unless it is in one.
+    fn advance(&mut self) -> Result<Position> {
+        while let Position::Between = self.at {
+            if self.unfinished == 0 && !self.is_thorough {
+                // The program that writes a pipe should not be made to fail.
+                if self.archive.whole.source.is_live() {
+                    let _ = self.input.reader.skip(u64::MAX);
+                }
+                self.at = Position::End;
+            } else if self.input.reader.peek(1)?.is_empty() {
+                self.at = Position::End;
+            } else {
+                self.at = self.enter()?;
+            }
+        }
+        Ok(self.at)
+    }
+
+    /// Reads the header of a block, and all of the block if it is unwanted or a mark.
+    fn enter(&mut self) -> Result<Position> {
+        let damaged = format!("the archive is damaged at byte {}", self.input.at);
+        let header = self.input.header(|header| {
+            let checksum = matches!(header.get("EOF"), Value::Bool(true)).then(|| header.get("CRC").as_i64());
+            Ok((names(header)?, checksum.map(|checksum| checksum.unwrap_or(0) as u64)))
+        });
+        let ((db, name), checksum) = header?.with_context(|| format!("{damaged}: a block lacks its header"))?;
+        let place = |name: &str| self.archive.places.get(&(db.clone(), name.to_owned()));
+        let place = place(&name).or_else(|| place(name.strip_prefix(BUCKETS)?));
+        let place = place.with_context(|| format!("{damaged}: its list of collections lacks {db}.{name}"))?;
+        let wanted = self.places.get(place).copied();
+        if let Some(index) = wanted {
+            ensure!(!self.progress[index].is_finished, "{damaged}: {db}.{name} goes on after its end");
+            if checksum.is_none() {
+                return Ok(Position::In(index));
+            }
+        }
+        while let Some(length) = self.input.length()? {
+            ensure!(checksum.is_none(), "{damaged}: documents follow the end of {db}.{name}");
+            self.input.at += self.input.reader.skip(length as u64)?;
+        }
+        Ok(wanted.zip(checksum).map_or(Position::Between, |(index, checksum)| Position::Mark(index, checksum)))
+    }
+
+    /// Reads on in the block of the collection at `index`. It gives nothing only at the block's end.
+    fn read(&mut self, index: usize, out: &mut [u8]) -> Result<usize> {
+        if self.left == 0 {
+            match self.input.length()? {
+                Some(length) => self.left = length,
+                None => {
+                    self.at = Position::Between;
+                    return Ok(0);
+                }
+            }
+        }
+        let Input { reader, at } = &mut self.input;
+        let room = out.len().min(STRIDE);
+        let count = if reader.buffered().is_empty() {
+            // Decompressing straight into `out` saves a copy, at the price of handing back what follows the block.
+            let got = reader.read(&mut out[..room])?;
+            let count = documents_in(&out[..got], &mut self.left);
+            reader.unread(&out[count..got]);
+            count
+        } else {
+            let count = documents_in(&reader.buffered()[..room.min(reader.buffered().len())], &mut self.left);
+            reader.read(&mut out[..count])?
+        };
+        ensure!(count > 0, "the archive is cut short at byte {at}");
+        *at += count as u64;
+        self.progress[index].checksum.write(&out[..count]);
+        self.progress[index].bytes += count as u64;
+        Ok(count)
+    }
+
+    /// Steps over the rest of a block whose reader gave up.
+    fn leave_abandoned(&mut self) -> Result<()> {
+        match (self.abandoned.take(), self.at) {
+            (Some(abandoned), Position::In(index)) if abandoned == index => {
+                let mut scrap = vec![0; STRIDE];
+                while self.read(index, &mut scrap)? > 0 {}
+            }
+            (Some(abandoned), Position::Mark(index, checksum)) if abandoned == index => {
+                _ = self.finish(index, checksum)
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
+    /// Passes the mark that ends a collection, and says whether its checksum was right.
+    fn finish(&mut self, index: usize, checksum: u64) -> bool {
+        (self.at, self.progress[index].is_finished) = (Position::Between, true);
+        self.unfinished -= 1;
+        self.progress[index].checksum.sum64() == checksum
+    }
+}
+
+/// How many of `bytes` belong to documents, given how many are `left` of the current one, which it updates.
+fn documents_in(bytes: &[u8], left: &mut usize) -> usize {
+    let mut end = *left;
+    while let Some(length @ 5..=MAX_SIZE) = bytes.get(end..).and_then(bson::length) {
+        end += length;
+    }
+    *left = end.saturating_sub(bytes.len());
+    end.min(bytes.len())
+}
+
+/// The feeds of an archive. They share one reader, so asking for the next waits until the last is done with.
+pub struct Runs {
+    archive: Arc<Archive>,
+    wanted: Vec<Arc<Stored>>,
+    returned: Receiver<Result<Box<Blocks>>>,
+    /// Once the archive has ended, the collections that it left incomplete and that are yet to be reported.
+    unfinished: Vec<usize>,
+}
+
+impl Iterator for Runs {
+    type Item = (Option<usize>, Result<Feed>);
+
+    fn next(&mut self) -> Option<Self::Item> {
+        let label = self.archive.whole.label();
+        if let Ok(blocks) = self.returned.recv() {
+            match blocks.and_then(|blocks| self.next_run(blocks)) {
+                Ok(Some((index, feed))) => return Some((Some(index), Ok(feed))),
+                Ok(None) => {}
+                Err(error) => return Some((None, Err(error.context(label).context(Broken)))),
+            }
+        }
+        let index = self.unfinished.pop()?;
+        let name = self.wanted[index].namespace();
+        let error = anyhow!("{label}: {name} is incomplete: the archive stops before its end mark");
+        Some((Some(index), Err(error.context(Broken))))
+    }
+}
+
+impl Runs {
+    fn next_run(&mut self, mut blocks: Box<Blocks>) -> Result<Option<(usize, Feed)>> {
+        let index = match blocks.leave_abandoned().and_then(|()| blocks.advance()) {
+            Ok(Position::In(index) | Position::Mark(index, _)) => index,
+            outcome => {
+                // Some versions of mongodump write no block for a view.
+                let is_due = |index: &usize| !self.wanted[*index].is_view().unwrap_or(false);
+                let unfinished = (0..self.wanted.len()).rev().filter(|index| !blocks.progress[*index].is_finished);
+                self.unfinished = unfinished.filter(is_due).collect();
+                return outcome.map(|_| None);
+            }
+        };
+        let stored = &self.wanted[index];
+        let mut origin = stored.origin(&self.archive.whole);
+        let name = match blocks.progress[index].bytes {
+            0 => stored.namespace(),
+            bytes => format!("{} from its byte {bytes} on", stored.namespace()),
+        };
+        origin.member = Some(origin.member.map_or(name.clone(), |outer| format!("{outer}: {name}")));
+        let (home, returned) = channel();
+        self.returned = returned;
+        let run = Run { index, lent: Some((blocks, home)) };
+        Ok(Some((index, Feed { origin, format: Format::Bson, bytes: Bytes::Stream(Box::new(run)) })))
+    }
+}
+
+/// The documents of consecutive blocks of one collection.
+struct Run {
+    index: usize,
+    lent: Option<(Box<Blocks>, Sender<Result<Box<Blocks>>>)>,
+}
+
+impl Run {
+    fn read_on(&mut self, out: &mut [u8]) -> Result<usize> {
+        while let Some((blocks, _)) = &mut self.lent {
+            let step = blocks.advance().and_then(|position| match position {
+                Position::In(index) if index == self.index => blocks.read(index, out).map(Some),
+                _ => Ok(None),
+            });
+            match (step.inspect_err(|_| blocks.at = Position::End)?, blocks.at) {
+                (Some(0), _) => {}
+                (Some(count), _) => return Ok(count),
+                (None, Position::Mark(index, checksum)) if index == self.index => {
+                    ensure!(blocks.finish(index, checksum), "its documents do not match the archive's checksum");
+                }
+                (None, _) => self.give_back(),
+            }
+        }
+        Ok(0)
+    }
+
+    fn give_back(&mut self) {
+        if let Some((blocks, home)) = self.lent.take() {
+            let _ = home.send(Ok(blocks));
+        }
+    }
+}
+
+impl Read for Run {
+    fn read(&mut self, out: &mut [u8]) -> io::Result<usize> {
+        if out.is_empty() {
+            return Ok(0);
+        }
+        self.read_on(out).map_err(|error| {
+            self.give_back();
+            error.downcast().unwrap_or_else(|error| io::Error::other(message(&error)))
+        })
+    }
+}
+
+/// A run that is dropped part-way leaves the rest of itself for [`Runs`] to step over.
+impl Drop for Run {
+    fn drop(&mut self) {
+        if let Some((blocks, _)) = &mut self.lent {
+            blocks.abandoned = Some(self.index);
+        }
+        self.give_back();
+    }
+}
