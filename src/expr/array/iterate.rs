@@ -165,8 +165,8 @@ impl Reducer<'_> {
             value = self.body.eval(&self.each.bind(row, step).bind(self.value, value))?;
             meter.bytes = 0;
             meter.add(value)?;
-            let cost = used(row.arena).saturating_sub(start) + meter.visited * size_of::<Value>();
-            if cost > GARBAGE + (64 * meter.bytes).min(MAX_SIZE / 8) {
+            let cost = used(row.arena).saturating_sub(start) + 8 * meter.visited;
+            if cost > GARBAGE + (32 * meter.bytes).min(2 * MAX_SIZE) {
                 break;
             }
         }
