@@ -69,7 +69,7 @@ fn any_inside<'a>(
             _ if place != Some(at) => Ok(false),
             _ if rest.is_empty() => test(item),
             Value::Document(_) => any(rest, item, leaf, test),
-            Value::Array(inner) => Ok(any_inside(rest, inner, leaf, test)? || any(rest, item, leaf, test)?),
+            Value::Array(inner) => any_inside(rest, inner, leaf, test),
             _ => Ok(false),
         }
     })
