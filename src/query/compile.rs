@@ -1,6 +1,6 @@
 //! From a parsed query to [`Node`]s.
 
-use anyhow::{Result, anyhow};
+use anyhow::{Result, anyhow, ensure};
 use bstr::ByteSlice;
 
 use super::geo::near;
@@ -9,7 +9,7 @@ use crate::error::Mark;
 use crate::expr::blame;
 use crate::plan::Compiler;
 use crate::table::Entry;
-use crate::value::{Document, Field, Path, Spec, Value};
+use crate::value::{Document, Field, MAX_DEPTH, Path, Spec, Value};
 
 pub type Operator = Entry<Build>;
 
@@ -82,7 +82,10 @@ impl Compiler {
 
     fn clause(&mut self, field: Field<'static>, siblings: Document<'static>, nested: bool) -> Result<Node> {
         let Field { name, value } = field;
-        if !name.starts_with(b"$") || REFERENCE.contains(&name) {
+        if REFERENCE.contains(&name) {
+            return compare::equal_to(&Path::split(name), value, self.collation).at(name);
+        }
+        if !name.starts_with(b"$") {
             return self.field_clause(&Path::split(name), value, nested).at(name);
         }
         let Entry { about, build } = OPERATORS.find(name)?;
@@ -97,7 +100,7 @@ impl Compiler {
     }
 
     fn field_clause(&mut self, path: &Path, value: Spec, nested: bool) -> Result<Node> {
-        path.check_for_query()?;
+        ensure!(path.0.len() <= MAX_DEPTH / 2, "a field path is limited to {} names", MAX_DEPTH / 2);
         match as_operators(value) {
             Some(operators) => self.operators(path, operators, nested),
             None => self.literal(path, value),
@@ -127,14 +130,6 @@ impl Compiler {
             built.map_err(|error| blame(error, about.name)).at(name)
         };
         siblings.iter().map(compile).collect::<Result<_>>().map(Node::all)
-    }
-}
-
-impl Path {
-    fn check_for_query(&self) -> Result<()> {
-        const LONGEST: usize = 255;
-        anyhow::ensure!(self.0.len() <= LONGEST, "a path in a query is limited to {LONGEST} names");
-        Ok(())
     }
 }
 

@@ -110,7 +110,12 @@ impl Types {
 
     #[inline]
     pub fn includes(self, value: Value) -> bool {
-        self.0 & Self::of_code(bson::type_code(value)).0 != 0
+        self.includes_code(bson::type_code(value))
+    }
+
+    #[inline]
+    pub fn includes_code(self, code: u8) -> bool {
+        self.0 & Self::of_code(code).0 != 0
     }
 }
 

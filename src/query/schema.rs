@@ -13,6 +13,7 @@ use super::element::Types;
 use super::reach::{self, Leaf, try_all, try_any};
 use super::{Build, Condition, Operator};
 use crate::error::{Mark, suggestion};
+use crate::expr::named;
 use crate::expr::string::Pattern;
 use crate::value::{Arena, ArenaVec, Array, Collation, Decimal, Document, Field, Path, Spec, Value};
 use crate::value::{compare, compare_numbers, equal};
@@ -67,6 +68,8 @@ const KEYWORDS: &[(&str, BuildKeyword)] = &[
     ("patternProperties", Keyword::pattern_properties),
     ("additionalProperties", Keyword::additional_properties),
     ("dependencies", Keyword::dependencies),
+    ("encrypt", Keyword::encrypted),
+    ("encryptMetadata", |it| named(it.value, ["algorithm?", "keyId?"]).map(|_| always(true))),
     ("title", Keyword::remark),
     ("description", Keyword::remark),
 ];
@@ -96,8 +99,7 @@ impl Keyword {
     fn of_type(&self, named: fn(&[u8]) -> Result<Types>) -> Result<Check> {
         let has_both = ["type", "bsonType"].iter().all(|name| !self.siblings.get(name).is_missing());
         ensure!(!has_both, "a schema takes type or bsonType, not both");
-        let names = self.value.as_bytes().map_or_else(|| names(self.value), |name| Ok(vec![name]))?;
-        let types = names.into_iter().try_fold(Types::default(), |all, name| named(name).map(|it| all.union(it)))?;
+        let types = parse_types(self.value, named)?;
         Ok(check(move |value, _| Ok(types.includes(value))))
     }
 
@@ -138,10 +140,9 @@ impl Keyword {
     }
 
     fn multiple_of(&self) -> Result<Check> {
-        let is_positive = self.value.is_number() && compare_numbers(self.value, Value::Int(0)).is_gt();
-        ensure!(is_positive || self.value.is_nan(), self.value.expected("a number above 0"));
-        let divisor = Decimal::from_number(self.value);
-        Ok(check(move |value, _| Ok(Decimal::from_number(value).zip(divisor).is_none_or(|(x, y)| is_multiple(x, y)))))
+        let divisor = Decimal::from_number(self.value).filter(|it| it.is_finite() && !it.is_zero() && !it.is_negative());
+        let divisor = divisor.ok_or_else(|| self.value.expected("a finite number above 0"))?;
+        Ok(check(move |value, _| Ok(Decimal::from_number(value).is_none_or(|x| is_multiple(x, divisor)))))
     }
 
     fn size(&self, measure: fn(Value) -> Option<usize>, accepts: fn(Ordering) -> bool) -> Result<Check> {
@@ -211,6 +212,17 @@ impl Keyword {
         }))
     }
 
+    /// An encrypted value is binary data that keeps the code of its type after a format byte and a key's UUID.
+    fn encrypted(&self) -> Result<Check> {
+        let [types, ..] = named(self.value, ["bsonType?", "algorithm?", "keyId?"])?;
+        let types = if types.is_missing() { None } else { Some(parse_types(types, Types::named)?) };
+        Ok(check(move |value, _| {
+            let Value::Binary(binary) = value else { return Ok(false) };
+            let has_type = |types: Types| binary.data().get(17).is_some_and(|code| types.includes_code(*code));
+            Ok(binary.subtype() == 6 && types.is_none_or(has_type))
+        }))
+    }
+
     fn remark(&self) -> Result<Check> {
         self.value.as_bytes().map(|_| always(true)).ok_or_else(|| self.value.expected("a string"))
     }
@@ -258,6 +270,11 @@ fn has(document: Document, path: &Path) -> Result<bool> {
     reach::any(&path.0, document.into(), Leaf::Whole, &mut |value| Ok(!value.is_missing()))
 }
 
+fn parse_types(spec: Spec, named: fn(&[u8]) -> Result<Types>) -> Result<Types> {
+    let names = spec.as_bytes().map_or_else(|| names(spec), |name| Ok(vec![name]))?;
+    names.into_iter().try_fold(Types::default(), |all, name| named(name).map(|it| all.union(it)))
+}
+
 fn json_type(name: &[u8]) -> Result<Types> {
     match name {
         b"object" | b"array" | b"string" | b"number" | b"null" => Types::named(name),
@@ -289,7 +306,7 @@ fn characters(value: Value) -> Option<usize> {
 /// Exact, since a remainder of doubles would deny that 0.3 is a multiple of 0.1.
 fn is_multiple(x: Decimal, divisor: Decimal) -> bool {
     let Some(((_, x, x_exponent), (_, divisor, exponent))) = x.parts().zip(divisor.parts()) else {
-        return x.is_zero() && !divisor.is_nan();
+        return false;
     };
     match u32::try_from(x_exponent - exponent) {
         // A coefficient has fewer than 128 factors of 2 or 5, so more zeros change nothing.

@@ -89,11 +89,11 @@ fn on_sphere(it: &Operand, test: impl Fn(&[Part], &Arena) -> bool + Send + Sync 
 
 fn region(it: &Operand, arena: &'static Arena) -> Result<Region> {
     ensure!(it.siblings.len() == 1, "it must be the only operator under its field; join others with $and");
-    let mut region = None;
-    for field in it.value.as_document().into_iter().flatten().filter(|field| field.name != b"$uniqueDocs") {
-        region = Some(Region::parse(field, arena).at(field.name)?);
-    }
-    region.ok_or_else(|| it.value.expected("a shape, such as {$geometry: …}"))
+    let mut shapes = it.value.as_document().into_iter().flatten().filter(|field| field.name != b"$uniqueDocs");
+    let field = shapes.next().ok_or_else(|| it.value.expected("a shape, such as {$geometry: …}"))?;
+    let region = Region::parse(field, arena).at(field.name)?;
+    ensure!(shapes.next().is_none(), "it takes one shape and nothing beside it");
+    Ok(region)
 }
 
 impl Region {

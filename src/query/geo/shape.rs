@@ -96,8 +96,8 @@ fn position(value: Value) -> Result<Vector> {
 /// A stored legacy pair or GeoJSON point, on the plane.
 #[inline]
 pub fn stored_pair(value: Value) -> Option<Pair> {
-    if is_legacy(value) {
-        return leading_pair(value);
+    if let Some(pair) = leading_pair(value) {
+        return Some(pair);
     }
     let point = value.as_document().filter(|it| it.get("type").as_bytes() == Some(b"Point"))?;
     leading_pair(point.get("coordinates")).filter(|pair| is_on_earth(*pair) && matches!(is_wound(point), Ok(false)))
@@ -110,7 +110,7 @@ pub fn stored<'a>(value: Value, arena: &'a Arena) -> Option<&'a [Part<'a>]> {
         return is_on_earth(pair).then(|| &arena.alloc([Part::Point(Vector::from_degrees(pair))])[..]);
     }
     let geometry = value.as_document().filter(|it| it.get("type").as_bytes().is_some())?;
-    if is_wound(geometry).ok()? { None } else { geo_json(geometry, arena).ok() }
+    if geometry.get("geometries").is_missing() && is_wound(geometry).ok()? { None } else { geo_json(geometry, arena).ok() }
 }
 
 pub fn geo_json<'a>(geometry: Document, arena: &'a Arena) -> Result<&'a [Part<'a>]> {
