@@ -140,7 +140,8 @@ impl Keyword {
     }
 
     fn multiple_of(&self) -> Result<Check> {
-        let divisor = Decimal::from_number(self.value).filter(|it| it.is_finite() && !it.is_zero() && !it.is_negative());
+        let divisor =
+            Decimal::from_number(self.value).filter(|it| it.is_finite() && !it.is_zero() && !it.is_negative());
         let divisor = divisor.ok_or_else(|| self.value.expected("a finite number above 0"))?;
         Ok(check(move |value, _| Ok(Decimal::from_number(value).is_none_or(|x| is_multiple(x, divisor)))))
     }

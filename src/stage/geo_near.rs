@@ -11,13 +11,13 @@ use super::{Stage, StageEntry, Stages};
 use crate::exec::{Env, Sorter, Spool, Stream};
 use crate::expr::{Expr, Row, named};
 use crate::plan::{Compiler, Needs};
-use crate::query::geo::near::{self, Centre, Request};
+use crate::query::geo::near::{self, Centre, Request, Search};
 use crate::value::{Arena, ArenaVec, Collation, Document, Field, Path, Spec, Value, bson, key};
 
 pub const STAGES: &[StageEntry] = &[
     StageEntry::new(
         "$geoNear",
-        "Sorts documents by their distance from a point, with no need for an index.",
+        "Sorts documents by their distance from a point, as $near and $nearSphere do in a find; none needs an index.",
         (
             r#"{$geoNear: {near: [6, 8], distanceField: "away", maxDistance: 7}}, {$project: {away: 1}}"#,
             "[{_id: 3, away: 0.0}, {_id: 2, away: 5.0}]",
@@ -117,7 +117,7 @@ fn take_requests(query: Spec, requests: &mut Vec<(Path, Request)>, arena: &'stat
     let Value::Document(query) = query else { return Ok(query) };
     let mut rest = ArenaVec::new_in(arena);
     for Field { name, mut value } in query {
-        if let (b"$and", Value::Array(parts)) = (name, value) {
+        if let Some(parts) = value.as_array().filter(|parts| name == b"$and" || name == b"$or" && parts.len() == 1) {
             let parts = parts.iter().map(|part| take_requests(part, requests, arena));
             value = Value::array(parts.collect::<Result<Vec<_>>>()?, arena);
         } else if let Some(operators) = value.as_document().filter(|_| !name.starts_with(b"$"))
@@ -135,7 +135,7 @@ impl Near {
     /// The stages that sort what passes `query`. A constant search is checked now.
     fn after(self, query: Spec, c: &mut Compiler) -> Result<Stages> {
         if self.search.iter().all(|arg| arg.constant().is_some())
-            && let (Centre::Plane(centre), ..) = self.search(&Row::new(Document::EMPTY, c.arena, Default::default()))?
+            && let Centre::Plane(centre) = self.search(&Row::new(Document::EMPTY, c.arena, Default::default()))?.centre
             && let Some(index) = geo_indexes(c).iter().find(|it| it.is_flat && Some(&it.path) == self.key.as_ref())
         {
             let bound = |name, default| index.spec.get(name).as_f64().unwrap_or(default);
@@ -145,20 +145,16 @@ impl Near {
         Ok(vec![Box::new(Match(c.filter(query)?)), Box::new(self)])
     }
 
-    fn search(&self, row: &Row) -> Result<(Centre, f64, f64)> {
-        let [centre, least, most] = &self.search;
-        Ok((
-            Centre::parse(centre.eval(row)?, self.spherical).context("near")?,
-            near::limit(least.eval(row)?, 0.0).context("minDistance")?,
-            near::limit(most.eval(row)?, f64::INFINITY).context("maxDistance")?,
-        ))
+    fn search(&self, row: &Row) -> Result<Search> {
+        let [centre, least, most] = self.search.each_ref().map(|arg| arg.eval(row));
+        Search::parse([centre?, least?, most?], self.spherical, row.arena)
     }
 
     fn sort<'p>(&self, input: Stream, path: &Path, env: Env<'p>) -> Result<Stream<'p>> {
-        let (centre, least, most) = self.search(&Row::new(Document::EMPTY, &Arena::new(), env.bindings))?;
+        let Search { centre, range } = self.search(&Row::new(Document::EMPTY, &Arena::new(), env.bindings))?;
         let sorted = Sorter::sort(input, env, |row, position, records| {
             let nearest = centre.nearest(path, row.document, row.arena)?;
-            let Some((distance, shape)) = nearest.filter(|(distance, _)| (least..=most).contains(distance)) else {
+            let Some((distance, shape)) = nearest.filter(|(distance, _)| range.contains(distance)) else {
                 return Ok(());
             };
             let added = [(&self.distance_field, Value::Double(distance * self.multiplier)), (&self.shape_field, shape)];

@@ -30,7 +30,6 @@ const VARIANTS: &[(&str, &str, Option<&str>)] = &[
     ("emoji", "emoji", None),
     ("eor", "eor", None),
     ("phonebook", "phonebk", Some("de de_AT")),
-    ("phonetic", "phonetic", Some("ln")),
     ("pinyin", "pinyin", Some("zh_Hant")),
     ("standard", "trad", Some("sv")),
     ("stroke", "stroke", Some("zh")),
@@ -40,7 +39,7 @@ const VARIANTS: &[(&str, &str, Option<&str>)] = &[
 ];
 
 /// The locales and variants of MongoDB whose rules the library lacks.
-const LACKING: &str = "big5han gb2312han search searchjl";
+const LACKING: &str = "haw kl lkt ln lv se smn yi big5han gb2312han search searchjl";
 
 const ICU_VERSION: &str = "57.1";
 
@@ -67,7 +66,7 @@ impl Collation {
         if spec.as_document().is_some_and(|options| options.is_empty()) {
             return Ok(Self::BINARY);
         }
-        let rules = Rules::parse(spec).context("in the collation")?;
+        let rules = Rules::parse(spec)?;
         Ok(Self(rules.map(|rules| &*Box::leak(Box::new(rules)))))
     }
 
@@ -144,7 +143,7 @@ fn library_locale(name: &str, backwards: bool) -> Result<Locale> {
             if is_known { format!("; did you mean {language}?") } else { String::new() }
         );
     }
-    let is_lacking = lists(LACKING, variant.unwrap_or(base));
+    let is_lacking = lists(LACKING, base) || variant.is_some_and(|variant| lists(LACKING, variant));
     ensure!(!is_lacking, "dumpq does not have the rules that MongoDB uses for {name:?}");
     let tag = match variant {
         // Only through this locale does the library compare accents from the end.
@@ -154,7 +153,8 @@ fn library_locale(name: &str, backwards: bool) -> Result<Locale> {
         Some(variant) => {
             let known =
                 VARIANTS.iter().find(|(it, _, only)| *it == variant && only.is_none_or(|only| lists(only, base)));
-            let (_, kind, only) = known.with_context(|| format!("the locale {base} has no variant {variant:?}"))?;
+            let (_, kind, only) =
+                known.with_context(|| format!("dumpq knows no variant {variant:?} of the locale {base}"))?;
             format!("{}-u-co-{kind}", only.map_or("und", |_| base).replace('_', "-"))
         }
     };

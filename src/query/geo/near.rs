@@ -1,6 +1,8 @@
 //! Distances from a point to stored shapes, for `$geoNear` and `$near`.
 
-use anyhow::{Result, bail, ensure};
+use std::ops::RangeInclusive;
+
+use anyhow::{Context, Result, bail, ensure};
 use bstr::ByteSlice;
 
 use super::flat;
@@ -23,13 +25,32 @@ pub enum Centre {
     Metres(Vector),
 }
 
+/// A centre, and the distances from it that are wanted.
+pub struct Search {
+    pub centre: Centre,
+    pub range: RangeInclusive<f64>,
+}
+
+impl Search {
+    /// A legacy centre may have the greatest distance as a third number.
+    pub fn parse<'a>([mut centre, least, mut most]: [Value<'a>; 3], spherical: bool, arena: &'a Arena) -> Result<Self> {
+        if let Some(&[x, y, third]) = centre.as_array().map(|items| items.to_slice(arena)) {
+            (centre, most) = (Value::array([x, y], arena), if most.is_missing() { third } else { most });
+        }
+        let range = limit(least, 0.0).context("minDistance")?..=limit(most, f64::INFINITY).context("maxDistance")?;
+        Ok(Self { centre: Centre::parse(centre, spherical)?, range })
+    }
+}
+
 impl Centre {
-    pub fn parse(value: Value, spherical: bool) -> Result<Self> {
-        match value {
-            _ if shape::is_legacy(value) && spherical => shape::on_sphere(shape::pair(value)?).map(Self::Radians),
-            _ if shape::is_legacy(value) => shape::pair(value).map(Self::Plane),
-            Value::Document(point) => shape::point(point).map(Self::Metres),
-            _ => Err(value.expected("a GeoJSON point or a pair of coordinates")),
+    fn parse(value: Value, spherical: bool) -> Result<Self> {
+        match value.as_document().map_or(Value::Missing, |wrapper| wrapper.get("$geometry")) {
+            Value::Missing if shape::is_legacy(value) && spherical => {
+                shape::on_sphere(shape::pair(value)?).map(Self::Radians)
+            }
+            Value::Missing if shape::is_legacy(value) => shape::pair(value).map(Self::Plane),
+            Value::Missing => shape::point(value).map(Self::Metres),
+            geometry => shape::point(geometry).map(Self::Metres),
         }
     }
 
@@ -84,20 +105,9 @@ impl Request {
         let Some(near) = operators.iter().find(|field| OPERATORS.contains(&field.name)) else { return Ok(None) };
         let mut request = Self { centre: near.value, spherical: near.name == b"$nearSphere", ..Self::default() };
         let mut options = operators.with(near.name, Value::Missing, arena);
-        match near.value {
-            Value::Document(inner) if !inner.get("$geometry").is_missing() => {
-                ensure!(options.is_empty(), "beside $geometry, the limits go inside {}", near.name.as_bstr());
-                request.centre = inner.get("$geometry");
-                options = inner.with(b"$geometry", Value::Missing, arena);
-                if shape::is_legacy(request.centre) {
-                    let point = [("coordinates", request.centre)];
-                    request.centre = Value::document(point, arena);
-                }
-            }
-            Value::Array(items) if items.len() == 3 => {
-                (request.centre, request.most) = (Value::array(items.iter().take(2), arena), items.get(2));
-            }
-            _ => {}
+        if let Some(inner) = near.value.as_document().filter(|inner| !inner.get("$geometry").is_missing()) {
+            ensure!(options.is_empty(), "beside $geometry, the limits go inside {}", near.name.as_bstr());
+            options = inner.with(b"$geometry", Value::Missing, arena);
         }
         for option in options {
             match option.name {

@@ -83,8 +83,10 @@ pub fn on_sphere(pair: Pair) -> Result<Vector> {
     Ok(Vector::from_degrees(pair))
 }
 
-/// The position of a GeoJSON point, whose `type` is not looked at.
-pub fn point(geometry: Document) -> Result<Vector> {
+/// The position of a GeoJSON point, whose `type` may be left out.
+pub fn point(value: Value) -> Result<Vector> {
+    let geometry = value.as_document().filter(|it| matches!(it.get("type"), Value::Missing | Value::String(b"Point")));
+    let geometry = geometry.ok_or_else(|| value.expected("a point"))?;
     ensure!(!is_wound(geometry)?, "only a Polygon can have the strict winding order");
     position(geometry.get("coordinates"))
 }
@@ -110,7 +112,11 @@ pub fn stored<'a>(value: Value, arena: &'a Arena) -> Option<&'a [Part<'a>]> {
         return is_on_earth(pair).then(|| &arena.alloc([Part::Point(Vector::from_degrees(pair))])[..]);
     }
     let geometry = value.as_document().filter(|it| it.get("type").as_bytes().is_some())?;
-    if geometry.get("geometries").is_missing() && is_wound(geometry).ok()? { None } else { geo_json(geometry, arena).ok() }
+    if geometry.get("geometries").is_missing() && is_wound(geometry).ok()? {
+        None
+    } else {
+        geo_json(geometry, arena).ok()
+    }
 }
 
 pub fn geo_json<'a>(geometry: Document, arena: &'a Arena) -> Result<&'a [Part<'a>]> {
