@@ -24,6 +24,8 @@ pub struct Setting<T> {
     /// Its place among the operator's arguments.
     at: usize,
     prepared: Prepared<Option<T>>,
+    /// It is a constant that was checked up front. MongoDB then heeds a null even where the setting is not needed.
+    pub is_checked: bool,
 }
 
 impl<T: Copy + Send + Sync + 'static> Setting<T> {
@@ -43,7 +45,7 @@ impl<T: Copy + Send + Sync + 'static> Setting<T> {
         let prepare = move |value: Value| if value.is_nullish() { Ok(default) } else { parse(value).map(Some) };
         let prepared =
             if check_now { Prepared::new(&args[at], prepare)? } else { Prepared::deferred(&args[at], prepare) };
-        Ok(Self { at, prepared })
+        Ok(Self { at, prepared, is_checked: check_now && args[at].constant().is_some() })
     }
 
     #[inline]

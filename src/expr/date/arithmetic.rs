@@ -28,7 +28,7 @@ pub fn difference(compiler: &mut Compiler, spec: Spec) -> Result<Expr> {
     Ok(Expr::lazy(args, move |args, row| {
         let (start, end) = (or_null!(args[0].eval(row)?), or_null!(args[1].eval(row)?));
         let unit = setting!(unit, args, row);
-        let weekday = if unit == Unit::Week { setting!(weekday, args, row) } else { 0 };
+        let weekday = if unit == Unit::Week || weekday.is_checked { setting!(weekday, args, row) } else { 0 };
         let zone = setting!(zone, args, row);
         unit::difference(millis(start)?, millis(end)?, unit, zone, weekday).map(Value::Long)
     }))
@@ -42,7 +42,7 @@ pub fn truncate(compiler: &mut Compiler, spec: Spec) -> Result<Expr> {
     })?;
     Ok(Expr::lazy(args, move |args, row| {
         let (date, unit, size) = (or_null!(args[0].eval(row)?), setting!(unit, args, row), setting!(size, args, row));
-        let weekday = if unit == Unit::Week { setting!(weekday, args, row) } else { 0 };
+        let weekday = if unit == Unit::Week || weekday.is_checked { setting!(weekday, args, row) } else { 0 };
         let zone = setting!(zone, args, row);
         unit::truncate(millis(date)?, unit, size, zone, weekday).map(Value::Date)
     }))

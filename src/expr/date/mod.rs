@@ -61,8 +61,8 @@ pub const OPERATORS: &[Operator] = &[
     Operator::new(
         "$isoWeekYear",
         "Gives the year that the ISO 8601 week of a date belongs to.",
-        (r#"{$isoWeekYear: ISODate("2024-12-30")}"#, "2025"),
-        |compiler, spec| part(compiler, spec, |local| local.day.iso_year()),
+        (r#"{$isoWeekYear: ISODate("2024-12-30")}"#, "NumberLong(2025)"),
+        |compiler, spec| parts::typed_part(compiler, spec, |local| Value::Long(local.day.iso_year())),
     ),
     Operator::new(
         "$isoWeek",

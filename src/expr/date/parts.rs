@@ -13,6 +13,15 @@ use crate::value::{Spec, Value};
 
 /// An operator on a date, an array of one date, or `{date, timezone}`.
 pub fn part(compiler: &mut Compiler, spec: Spec, read: impl Fn(Local) -> i64 + Send + Sync + 'static) -> Result<Expr> {
+    typed_part(compiler, spec, move |local| Value::Int(read(local) as i32))
+}
+
+/// As [`part`], for a result that is not an Int32.
+pub fn typed_part(
+    compiler: &mut Compiler,
+    spec: Spec,
+    read: impl Fn(Local) -> Spec + Send + Sync + 'static,
+) -> Result<Expr> {
     let args = match spec {
         Value::Document(named) if !named.iter().next().is_some_and(|first| first.name.starts_with(b"$")) => {
             compiler.named(spec, ["date", "timezone?"])?
@@ -22,7 +31,7 @@ pub fn part(compiler: &mut Compiler, spec: Spec, read: impl Fn(Local) -> i64 + S
     let zone = args::zone(&args, 1)?;
     Ok(Expr::lazy(args, move |args, row| {
         let date = or_null!(args[0].eval(row)?);
-        Ok(Value::Int(read(setting!(zone, args, row).local(millis(date)?)) as i32))
+        Ok(read(setting!(zone, args, row).local(millis(date)?)))
     }))
 }
 
@@ -73,6 +82,7 @@ pub fn from_parts(compiler: &mut Compiler, spec: Spec) -> Result<Expr> {
     let args: Vec<_> = date.into_iter().chain(time).collect();
     let zone = args::zone(&args, 7)?;
     Ok(Expr::lazy(args, move |args, row| {
+        let zone = setting!(zone, args, row);
         let mut parts = LIMITS.map(|(default, _)| default);
         // MongoDB looks at the time first, which decides between null and an error.
         for at in [3, 4, 5, 6, 0, 1, 2].into_iter().filter(|&at| !args[at].is_absent()) {
@@ -86,6 +96,6 @@ pub fn from_parts(compiler: &mut Compiler, spec: Spec) -> Result<Expr> {
         let [year, middle, day, time @ ..] = parts;
         let day = if is_iso { Day::from_iso(year, middle, day) } else { Day::new(year, middle, day) };
         let time = time.into_iter().zip([HOUR, MINUTE, SECOND, 1]).map(|(n, each)| i128::from(n) * i128::from(each));
-        setting!(zone, args, row).instant(day, in_range(time.sum())?).map(Value::Date)
+        zone.instant(day, in_range(time.sum())?).map(Value::Date)
     }))
 }

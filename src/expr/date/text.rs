@@ -1,6 +1,6 @@
 //! `$dateToString` and `$dateFromString`.
 
-use anyhow::Result;
+use anyhow::{Context, Result, anyhow};
 
 use super::args::{self, millis};
 use super::format::{self, ISO_LOCAL, ISO_UTC, READ_CODES, WRITTEN_CODES};
@@ -55,12 +55,15 @@ pub fn from_string(compiler: &mut Compiler, spec: Spec) -> Result<Expr> {
         let (text, format, zone) = (args[0].eval(row)?, format(args, row)?, zone.get(args, row)?);
         let date = match (text, zone) {
             _ if text.is_nullish() => return on_null(&args[3], row),
-            (Value::String(text), Some(zone)) if format.is_some() || args[FORMAT].is_absent() => {
-                parse(text, format, zone).map(Value::Date)
+            (Value::String(bytes), Some(zone)) if format.is_some() || args[FORMAT].is_absent() => {
+                parse(bytes, format, zone).map(Value::Date)
             }
             (Value::String(_), _) => Ok(Value::Null),
-            _ => Err(text.expected("a string as dateString")),
+            _ => Err(anyhow!("it is not a string")),
         };
-        date.or_else(|error| if args[4].is_absent() { Err(error) } else { args[4].eval(row) })
+        match &args[4] {
+            Expr::Absent => date.with_context(|| format!("cannot read {} as a date", text.describe())),
+            on_error => date.or_else(|_| on_error.eval(row)),
+        }
     }))
 }

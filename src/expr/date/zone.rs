@@ -57,12 +57,15 @@ impl Zone {
     /// As [`Self::instant`]. If clocks show that time twice, the date `like` chooses summer time or standard time.
     #[inline]
     pub fn instant_like(self, day: Day, time: i64, like: i64) -> Result<i64> {
-        let wall = i128::from(day.0) * i128::from(DAY) + i128::from(time);
         let offset = match self {
             Self::Fixed(offset) => offset,
-            Self::Named(rules) => offset_of_wall(rules, wall.div_euclid(SECOND.into()) as i64, like),
+            Self::Named(rules) => {
+                // A day that needs clamping is refused below.
+                let midnight = day.0.clamp(-1 << 40, 1 << 40) * (DAY / SECOND);
+                offset_of_wall(rules, midnight + time.div_euclid(SECOND), like)
+            }
         };
-        in_range(wall - i128::from(i64::from(offset) * SECOND))
+        in_range(i128::from(day.0) * i128::from(DAY) + i128::from(time) - i128::from(i64::from(offset) * SECOND))
     }
 }
 

@@ -12,7 +12,7 @@ use pcre2::bytes::{CaptureLocations, Regex, RegexBuilder};
 use crate::value::Value;
 
 /// The most that one thread's backtracking may hold. It is reserved, and touched only as needed.
-const STACK_SIZE: usize = 64 << 20;
+const STACK_SIZE: usize = 16 << 20;
 /// How many patterns that come from the data each thread remembers.
 const CACHE_SIZE: usize = 1024;
 /// The length of text past which checking it again for every match would show.
@@ -120,6 +120,7 @@ impl Pattern {
             while from <= text.len() {
                 let found = regex.captures_read_at(scratch, text, from).map_err(|error| self.failure(&error, text))?;
                 let Some(range) = found.map(|found| found.start()..found.end()) else { break };
+                ensure!((from..=range.end).contains(&range.start), r"\K cannot be used inside a lookaround");
                 from = range.end + if range.is_empty() { bstr::decode_utf8(&text[range.end..]).1.max(1) } else { 0 };
                 if !visit(Found { range, next: from, locations: scratch, groups: self.groups })? {
                     break;
@@ -140,8 +141,14 @@ impl Pattern {
     fn with_scratch<T>(&self, search: impl FnOnce(&mut CaptureLocations) -> T) -> T {
         SCRATCH.with_borrow_mut(|scratch| match scratch {
             Some(scratch) if scratch.len() > self.groups => search(scratch),
-            _ => search(scratch.insert(self.regex.capture_locations())),
+            _ => search(scratch.insert(self.new_scratch())),
         })
+    }
+
+    /// Made from a stand-in, since a pattern that the JIT declines would leave later ones without their stack.
+    #[cold]
+    fn new_scratch(&self) -> CaptureLocations {
+        self.options.build(&"()".repeat(self.groups)).as_ref().unwrap_or(&self.regex).capture_locations()
     }
 
     #[cold]

@@ -45,7 +45,8 @@ fn position(value: Value) -> Result<usize> {
 fn loose_position(value: Value) -> Result<i64> {
     match value {
         Value::Double(x) => truncate(x),
-        Value::Decimal(x) => x.to_exact_i64().or_else(|| truncate(x.to_f64().round_ties_even())),
+        // A decimal that does not fit counts as negative.
+        Value::Decimal(x) => x.to_exact_i64().or_else(|| truncate(x.to_f64().round_ties_even())).or(Some(-1)),
         _ => value.as_i64(),
     }
     .ok_or_else(|| value.expected("a number that fits 64 bits"))

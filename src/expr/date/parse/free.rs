@@ -45,7 +45,7 @@ const SHAPES: &[(Gives, &[&str])] = &[
 pub fn read(text: &[u8]) -> Result<Parts, Fault> {
     let mut text = Cursor(trim(text));
     let mut parts = Parts::default();
-    let (mut dates, mut times, mut pieces, mut is_week_date) = (0, 0, 0, false);
+    let (mut dates, mut times, mut is_week_date) = (0, 0, false);
     loop {
         while !text.take(usize::MAX, |byte| b" \t\n\0,.".contains(byte)).is_empty() || wide_space(&mut text) {}
         if text.0.is_empty() {
@@ -68,8 +68,7 @@ pub fn read(text: &[u8]) -> Result<Parts, Fault> {
                 times += u8::from(matches!(gives, Gives::Time | Gives::Both | Gives::TimeOrYear));
             }
         }
-        pieces += 1;
-        if dates > 1 || times > 1 || pieces > 8 || parts.offset.and(piece.offset).is_some() {
+        if dates > 1 || times > 1 || parts.offset.and(piece.offset).is_some() {
             return Err("it gives its date, time or time zone twice");
         }
         parts = merge(parts, piece);

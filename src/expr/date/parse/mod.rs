@@ -5,11 +5,10 @@ mod formatted;
 mod free;
 mod offset;
 
-use anyhow::{Result, anyhow, ensure};
+use anyhow::{Error, Result, anyhow, bail, ensure};
 
 use super::calendar::{Day, HOUR, MINUTE, SECOND, days_in_month};
 use super::zone::Zone;
-use crate::value::Value;
 
 /// What the text says, before it is checked against the calendar.
 #[derive(Clone, Copy, Default)]
@@ -39,7 +38,7 @@ impl Parts {
     fn resolve(self, zone: Zone) -> Result<i64> {
         let [Some(year), Some(month), Some(day)] = [self.year, self.month, self.day].map(|part| part.map(i64::from))
         else {
-            anyhow::bail!("it needs a year, a month and a day");
+            bail!("it needs a year, a month and a day");
         };
         let is_real = (1..=12).contains(&month) && day >= 1 && (day <= 28 || day <= days_in_month(year, month));
         ensure!(is_real, "the calendar has no such day");
@@ -58,7 +57,7 @@ impl Parts {
     }
 }
 
-/// What `$toDate` makes of a string.
+/// What `$toDate` makes of a string. An error gives only the reason, and leaves naming the text to the caller.
 pub fn parse_text(text: &[u8]) -> Result<i64> {
     parse(text, None, Zone::UTC)
 }
@@ -66,6 +65,5 @@ pub fn parse_text(text: &[u8]) -> Result<i64> {
 /// `format` has been checked. `zone` is that of a text which names none.
 pub fn parse(text: &[u8], format: Option<&[u8]>, zone: Zone) -> Result<i64> {
     let parts = format.map_or_else(|| free::read(text), |format| formatted::read(text, format));
-    let date = parts.map_err(anyhow::Error::msg).and_then(|parts| parts.resolve(zone));
-    date.map_err(|fault| anyhow!("cannot read {} as a date: {fault}", Value::String(text).describe()))
+    parts.map_err(Error::msg)?.resolve(zone)
 }
