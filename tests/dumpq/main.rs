@@ -8,6 +8,7 @@ mod inspect;
 mod numbers;
 mod outputs;
 mod properties;
+mod scanners;
 pub mod support;
 mod syntax;
 mod write;
