@@ -100,7 +100,8 @@ pub fn compare_numbers(a: Value, b: Value) -> Ordering {
         (Long(a), Long(b)) => a.cmp(&b),
         (Double(a), Double(b)) => compare_doubles(a, b),
         (Long(a), Double(b)) => compare_doubles(a as f64, b).then_with(|| i128::from(a).cmp(&(b as i128))),
-        (Double(_), Long(_)) => compare_numbers(b, a).reverse(),
+        (Value::Decimal(a), Double(b)) => a.compare_to_double(b),
+        (Double(_), Long(_) | Value::Decimal(_)) => compare_numbers(b, a).reverse(),
         _ => Decimal::for_comparison(a).zip(Decimal::for_comparison(b)).map_or(Ordering::Equal, |(a, b)| a.compare(b)),
     }
 }

@@ -101,7 +101,8 @@ proptest! {
             prop_assert_eq!(run.code, Some(judged.is_err().into()), "{:?} {:?}", run, judged);
             prop_assert!(judged.is_err() || run.stdout == bytes);
         }
-        prop_assert!(matches!(scratch.run(&["{$project: {'a.b': 1}}", "input"]).code, Some(0 | 1)));
+        let pruned = scratch.run(&["{$project: {'a.b': 1}}", "input"]);
+        prop_assert!(matches!(pruned.code, Some(0 | 1)), "{:?}", pruned);
     }
 }
 
