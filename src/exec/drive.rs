@@ -36,17 +36,17 @@ pub trait Sink: Sync {
 }
 
 /// The low bits of a position count rows, and the high bits tasks.
-const ROW_BITS: u32 = 36;
+pub const ROW_BITS: u32 = 36;
 
 impl<'p> Stream<'p> {
     /// Runs every task into `sink`. The error is the first in input order; what came before it was committed.
     pub fn drain(self, sink: &impl Sink, env: Env) -> Result<()> {
-        let queue = Queue { next: 0, waiting: BTreeMap::new(), error: None };
+        let queue = Queue { next: env.first_task, waiting: BTreeMap::new(), error: None };
         let drain = Drain {
             sink,
             label: env.label,
             lead: 2 * env.threads as u64,
-            tasks: Mutex::new((self.0.fuse(), 0)),
+            tasks: Mutex::new((self.0.fuse(), env.first_task)),
             queue: Mutex::new(queue),
             moved: Condvar::new(),
         };

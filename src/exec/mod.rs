@@ -19,7 +19,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use anyhow::{Error, Result};
 
-pub use drive::Sink;
+pub use drive::{ROW_BITS, Sink};
 pub use memory::{Budget, Held};
 pub use records::{Record, Records};
 pub use sorter::{Batch, Sorted, Sorter};
@@ -69,7 +69,7 @@ impl Runtime {
         let _ = rayon::ThreadPoolBuilder::new().num_threads(threads).stack_size(STACK_SIZE).build_global();
         let budget = Budget::new(options.memory);
         let runtime = Box::leak(Box::new(Self { options, threads, budget, stats: Stats::default() }));
-        Ok(Env { runtime, bindings: Bindings::default(), label: "", threads, is_nested: false })
+        Ok(Env { runtime, bindings: Bindings::default(), label: "", threads, is_nested: false, first_task: 0 })
     }
 
     pub fn temp_dir(&self) -> PathBuf {
@@ -99,12 +99,14 @@ pub struct Env<'p> {
     pub threads: usize,
     /// It is one of many small runs, inside a task.
     pub is_nested: bool,
+    /// The number from which tasks are counted, for positions that go on from those of another stream.
+    pub first_task: u64,
 }
 
 impl Env<'_> {
     /// For a sub-pipeline that runs inside a task, on that task's thread alone.
     pub fn nested<'q>(self, bindings: Bindings<'q>) -> Env<'q> {
-        Env { runtime: self.runtime, bindings, label: self.label, threads: 1, is_nested: true }
+        Env { runtime: self.runtime, bindings, label: self.label, threads: 1, is_nested: true, first_task: 0 }
     }
 }
 

@@ -34,7 +34,7 @@ impl<'p> Task<'p> {
 }
 
 /// Tasks are taken one at a time, under a lock, so making the next one should be cheap.
-pub struct Stream<'p>(pub(super) Box<dyn Iterator<Item = Task<'p>> + Send + 'p>);
+pub struct Stream<'p>(pub Box<dyn Iterator<Item = Task<'p>> + Send + 'p>);
 
 impl<'p> Stream<'p> {
     pub fn new(tasks: impl Iterator<Item = Task<'p>> + Send + 'p) -> Self {

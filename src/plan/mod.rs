@@ -25,8 +25,8 @@ use crate::value::{Spec, Value};
 ///
 /// Its life: [`Compiler::plan`], then [`Self::optimize`] and [`Self::prepare`] once, then any number of runs.
 pub struct Plan {
-    collection: Option<Collection>,
-    reading: Reading,
+    pub collection: Option<Collection>,
+    pub reading: Reading,
     pub pipeline: Pipeline,
 }
 

@@ -99,8 +99,12 @@ impl Pipeline {
     }
 
     pub fn run<'p>(&'p self, input: Stream<'p>, env: Env<'p>) -> Result<Stream<'p>> {
-        self.steps.iter().try_fold(input, |input, Step { label, stage, .. }| {
-            stage.run(input, Env { label, ..env }).map_err(|error| blame(error, label))
-        })
+        self.steps.iter().try_fold(input, |input, step| step.run(input, env))
+    }
+}
+
+impl Step {
+    pub fn run<'p>(&'p self, input: Stream<'p>, env: Env<'p>) -> Result<Stream<'p>> {
+        self.stage.run(input, Env { label: self.label, ..env }).map_err(|error| blame(error, self.label))
     }
 }

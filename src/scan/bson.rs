@@ -120,7 +120,7 @@ pub fn guess_cut(bytes: &[u8], start: usize, size: usize) -> usize {
 }
 
 /// Whether a sound document starts at `at`, and what follows it is the end or looks like another.
-fn seems_boundary(bytes: &[u8], at: usize) -> bool {
+pub fn seems_boundary(bytes: &[u8], at: usize) -> bool {
     let Some(raw) = framed(bytes, at).filter(|raw| begins_well(raw)) else { return false };
     seems_next(bytes, at + raw.len()) && bson::check(raw).is_ok()
 }

@@ -5,6 +5,7 @@
 //! that task reads on to a later cut.
 
 use std::fs::File;
+use std::ops::Range;
 use std::sync::{Arc, Mutex};
 
 use anyhow::Result;
@@ -19,11 +20,12 @@ use crate::input::Format;
 /// Tasks start this small and double, so that the first results come at once.
 const FIRST_TASK: usize = 64 << 10;
 
-pub fn tasks<'p>(file: &File, start: usize, source: Arc<Source<'p>>) -> Result<Tasks<'p>> {
+pub fn tasks<'p>(file: &File, range: Range<usize>, source: Arc<Source<'p>>) -> Result<Tasks<'p>> {
     let mapping = Mapping::new(file, || source.name())?;
-    let start = start.min(mapping.bytes().len());
+    let end = range.end.min(mapping.bytes().len());
+    let start = range.start.min(end);
     let cuts = Mutex::new(vec![Cut { offset: start, context: Context::Outside, landed: None, holds: true }]);
-    let file = Arc::new(MappedFile { mapping, start, source, cuts });
+    let file = Arc::new(MappedFile { mapping, start, end, source, cuts });
     Ok(Box::new((0..).map_while(move |index| {
         file.cut(index + 1)?;
         let piece = Arc::new(Piece { file: Arc::clone(&file), index, tally: Mutex::default() });
@@ -32,10 +34,26 @@ pub fn tasks<'p>(file: &File, start: usize, source: Arc<Source<'p>>) -> Result<T
     })))
 }
 
+/// A likely boundary at or soon after `offset`, found without reading what is before it. The end of the file if
+/// there is none, as in a JSON array.
+///
+/// A wrong guess makes the range before it end inside a document, which is an error, so it gives no wrong answer.
+pub fn guess_boundary(file: &File, format: Format, offset: usize) -> Result<usize> {
+    let mapping = Mapping::new(file, || "an input".to_owned())?;
+    let bytes = mapping.bytes();
+    let mut reach = offset..bytes.len().min(offset + crate::value::MAX_SIZE);
+    let found = match format {
+        Format::Bson => reach.find(|at| bson::seems_boundary(bytes, *at)),
+        Format::Text => reach.find(|at| json::starts_own_line(bytes, *at)),
+    };
+    Ok(found.unwrap_or(bytes.len()))
+}
+
 struct MappedFile<'p> {
     mapping: Mapping,
-    /// Where the documents begin.
+    /// Where the documents begin and end.
     start: usize,
+    end: usize,
     source: Arc<Source<'p>>,
     /// Made as they are needed. The last of all is the end of the file.
     cuts: Mutex<Vec<Cut>>,
@@ -52,8 +70,12 @@ struct Cut {
 }
 
 impl MappedFile<'_> {
+    fn bytes(&self) -> &[u8] {
+        &self.mapping.bytes()[..self.end]
+    }
+
     fn cut(&self, index: usize) -> Option<Cut> {
-        let (bytes, cuts) = (self.mapping.bytes(), &mut *lock(&self.cuts));
+        let (bytes, cuts) = (self.bytes(), &mut *lock(&self.cuts));
         while cuts.len() <= index {
             let last = *cuts.last().filter(|last| last.offset < bytes.len())?;
             let (done, left) = (last.offset - self.start, bytes.len() - last.offset);
@@ -83,7 +105,7 @@ impl Piece<'_> {
         let mut scan = || {
             let Some(Cut { mut offset, context, .. }) = file.cut(self.index) else { return Ok(()) };
             for (index, stop) in (self.index + 1..).map_while(|index| Some((index, file.cut(index)?))) {
-                let (bytes, start) = (file.mapping.bytes(), offset);
+                let (bytes, start) = (file.bytes(), offset);
                 let next = (stop.offset < bytes.len()).then_some(stop.context);
                 let chunk = Chunk { bytes, range: start..stop.offset, context, next, bytes_before: 0, lines_before: 0 };
                 offset = scanner.scan(&chunk, emit)?;

@@ -12,6 +12,7 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result};
 
+pub use mapped::guess_boundary;
 pub use vector::prefetch;
 
 use crate::exec::{Env, Stream, Task};
@@ -78,13 +79,23 @@ pub fn stream_feeds<'p>(
     let env = Env { label: "", ..env };
     Stream::new(feeds.flat_map(move |feed| {
         let failed = |error| Box::new(std::iter::once(Task::new(env, |_| Err(error)))) as Tasks;
-        feed.and_then(|feed| tasks(feed, reading, env)).unwrap_or_else(failed)
+        feed.and_then(|feed| tasks(feed, usize::MAX, reading, env)).unwrap_or_else(failed)
     }))
+}
+
+/// As [`stream_feeds`], but a regular file is taken to stop at `end`.
+pub fn stream_until<'p>(feed: Feed, end: usize, reading: &'p Reading, env: Env<'p>) -> Result<Stream<'p>> {
+    tasks(feed, end, reading, Env { label: "", ..env }).map(Stream)
 }
 
 type Tasks<'p> = Box<dyn Iterator<Item = Task<'p>> + Send + 'p>;
 
-fn tasks<'p>(Feed { origin, format, bytes }: Feed, reading: &'p Reading, mut env: Env<'p>) -> Result<Tasks<'p>> {
+fn tasks<'p>(
+    Feed { origin, format, bytes }: Feed,
+    end: usize,
+    reading: &'p Reading,
+    mut env: Env<'p>,
+) -> Result<Tasks<'p>> {
     if reading.binds_source {
         let arena: &Arena = Box::leak(Box::default());
         let text = |text: Option<&String>| text.map_or(Value::Null, |text| Value::string(text, arena));
@@ -94,7 +105,7 @@ fn tasks<'p>(Feed { origin, format, bytes }: Feed, reading: &'p Reading, mut env
     }
     let source = Arc::new(Source { origin, format, reading, env });
     match bytes {
-        Bytes::File(file, start) => mapped::tasks(&file, start, Arc::clone(&source)),
+        Bytes::File(file, start) => mapped::tasks(&file, start..end, Arc::clone(&source)),
         Bytes::Stream(reader) => piped::tasks(reader, Arc::clone(&source)),
     }
     .with_context(|| format!("cannot read {}", source.name()))

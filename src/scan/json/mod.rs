@@ -13,7 +13,7 @@ use anyhow::{Error, Result, anyhow};
 use bstr::ByteSlice;
 
 pub use parser::Parser;
-pub use split::{after_damage, cut, last_boundary};
+pub use split::{after_damage, cut, last_boundary, starts_own_line};
 
 /// What surrounds a place between documents.
 #[derive(Clone, Copy, PartialEq, Eq)]

@@ -34,13 +34,17 @@ pub fn last_boundary(text: &[u8], context: Context) -> Option<(usize, Context)> 
     Some((end + line_end.map_or(0, str::len), context))
 }
 
-/// The last `{` that starts a line after a `}`. Inside a document, a comma would have to stand between them.
+/// Whether a `{` starts a line at `at`, after a `}`. Inside a document, a comma would have to stand between them.
+pub fn starts_own_line(text: &[u8], at: usize) -> bool {
+    text.get(at) == Some(&b'{') && text[..at].ends_with(b"\n") && text[..at].trim_ascii_end().ends_with(b"}")
+}
+
 fn last_line_of_its_own(text: &[u8]) -> Option<usize> {
     if text.trim_ascii_start().starts_with(b"[") {
         return None;
     }
     let mut lines = memchr::memrchr_iter(b'\n', text).map(|newline| newline + 1);
-    lines.find(|&start| text.get(start) == Some(&b'{') && text[..start].trim_ascii_end().ends_with(b"}"))
+    lines.find(|&start| starts_own_line(text, start))
 }
 
 /// Counts brackets outside strings, for as long as `goes_on` is true of the ends of documents that it finds.

@@ -4,12 +4,16 @@
 //! by the hash of their key. Each partition folds what it gets in input order, independently of the others. Groups
 //! come out in the order in which they were first seen.
 
-mod gather;
+mod condense;
+mod groups;
 mod partition;
 mod table;
 
 use anyhow::{Result, anyhow, ensure};
 use bstr::ByteSlice;
+
+pub use condense::Partitions;
+pub use groups::Groups;
 
 use super::sort::{Sort, SortKey};
 use super::{Flow, Stage, StageEntry, Stages, one};
@@ -128,7 +132,9 @@ fn sort_by_count(c: &mut Compiler, spec: Spec) -> Result<Stages> {
 
 impl Stage for Group {
     fn run<'p>(&'p self, input: Stream<'p>, env: Env<'p>) -> Result<Stream<'p>> {
-        partition::finish(gather::gather(self, input, env)?, self, env)
+        let groups = Groups::new(self, env);
+        self.condense(input, env, &groups)?;
+        groups.into_stream()
     }
 
     fn flow(&self) -> Flow {

@@ -35,7 +35,7 @@ pub const STAGES: &[StageEntry] = &[
 pub struct Sort {
     pub key: SortKey,
     /// How many documents a later `$limit` takes.
-    limit: Option<u64>,
+    pub limit: Option<u64>,
 }
 
 impl Sort {

@@ -1,14 +1,13 @@
 //! The parallel half of a group: condensing each task's rows, and sending them to their partitions.
 
-use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use anyhow::Result;
 
 use super::Group;
-use super::partition::{Partition, choose};
+use super::partition::choose;
 use super::table::{INPUTS, Table};
-use crate::exec::{Env, Records, Sink, Stream, lock};
+use crate::exec::{Env, Records, Sink, Stream};
 use crate::expr::{Row, blame};
 use crate::value::{bson, key};
 
@@ -16,42 +15,38 @@ use crate::value::{bson, key};
 const MANY_GROUPS: usize = 1 << 15;
 const FEW_GROUPS: usize = 1 << 8;
 
-/// How much may wait for a partition. Folding more at a time makes better use of the cache.
-const FOLD_SIZE: usize = 256 << 10;
+/// Where the records of each partition go: to this process's tables, or to another machine.
+pub trait Partitions: Sync {
+    /// A power of two, up to 256.
+    fn count(&self) -> usize;
 
-pub fn gather<'p>(group: &'p Group, input: Stream, env: Env<'p>) -> Result<Vec<Partition<'p>>> {
-    let is_small = group.id.constant().is_some() || env.is_nested;
-    let count = if is_small { 1 } else { (2 * env.threads).next_power_of_two().clamp(64, 256) };
-    let merges = group.fields.iter().all(|(_, field)| field.merges_exactly());
-    let sink = Gather {
-        group,
-        env,
-        room: AtomicUsize::new(if merges { MANY_GROUPS } else { 0 }),
-        fold_size: FOLD_SIZE.min(env.runtime.task_limit() / 16),
-        partitions: (0..count).map(|_| (Mutex::default(), Mutex::new(Partition::new(group, 0, env)))).collect(),
-    };
-    input.drain(&sink, env)?;
-    let unlocked = sink.partitions.into_iter().map(|(inbox, partition)| {
-        let mut partition = partition.into_inner().unwrap_or_else(|poison| poison.into_inner());
-        partition.pending = std::mem::take(&mut lock(&inbox).blocks);
-        partition
-    });
-    Ok(unlocked.collect())
+    /// Blocks come one at a time, in input order, and must be folded in that order.
+    fn deliver(&self, partition: usize, block: Records) -> Result<()>;
+
+    /// As [`Sink::tidy`].
+    fn tidy(&self) -> Result<()> {
+        Ok(())
+    }
 }
 
-struct Gather<'p> {
+impl Group {
+    pub fn condense(&self, input: Stream, env: Env, partitions: &dyn Partitions) -> Result<()> {
+        let merges = self.fields.iter().all(|(_, field)| field.merges_exactly());
+        let room = AtomicUsize::new(if merges { MANY_GROUPS } else { 0 });
+        let capacity = 2 * env.runtime.task_limit();
+        input.drain(&Condenser { group: self, env, room, capacity, count: partitions.count(), partitions }, env)
+    }
+}
+
+struct Condenser<'p> {
     group: &'p Group,
     env: Env<'p>,
     /// How many groups the next task may condense.
     room: AtomicUsize,
-    fold_size: usize,
-    partitions: Vec<(Mutex<Inbox>, Mutex<Partition<'p>>)>,
-}
-
-#[derive(Default)]
-struct Inbox {
-    blocks: Vec<Records>,
-    size: usize,
+    /// The bytes at which a part is full.
+    capacity: usize,
+    count: usize,
+    partitions: &'p dyn Partitions,
 }
 
 /// The rows of one group are either all in the table or, once that is full, all passed on as they are.
@@ -67,11 +62,11 @@ struct Part<'p> {
     condensed: usize,
 }
 
-impl<'p> Sink for Gather<'p> {
+impl<'p> Sink for Condenser<'p> {
     type Part = Part<'p>;
 
     fn start(&self) -> Part<'p> {
-        let by_partition = || self.partitions.iter().map(|_| Records::default()).collect();
+        let by_partition = || (0..self.count).map(|_| Records::default()).collect();
         Part {
             table: Table::new(self.group, self.env.bindings),
             room: self.room.load(Relaxed),
@@ -100,7 +95,7 @@ impl<'p> Sink for Gather<'p> {
             }
             part.condensed += 1;
         } else {
-            let records = &mut part.passed[choose(hash, 0, self.partitions.len())];
+            let records = &mut part.passed[choose(hash, 0, self.count)];
             let before = records.bytes.len();
             records.push(
                 position,
@@ -117,7 +112,7 @@ impl<'p> Sink for Gather<'p> {
             part.passed_size += records.bytes.len() - before;
         }
         part.rows += 1;
-        Ok(part.rows.is_multiple_of(16) && part.passed_size + part.table.size() > 2 * self.env.runtime.task_limit())
+        Ok(part.rows.is_multiple_of(16) && part.passed_size + part.table.size() > self.capacity)
     }
 
     fn seal(&self, part: &mut Part<'p>) -> Result<()> {
@@ -128,37 +123,19 @@ impl<'p> Sink for Gather<'p> {
         {
             self.room.store(FEW_GROUPS, Relaxed);
         }
-        let count = self.partitions.len();
-        part.table.save(|hash, write| write(&mut part.states[choose(hash, 0, count)]))?;
+        part.table.save(|hash, write| write(&mut part.states[choose(hash, 0, self.count)]))?;
         part.table = Table::new(self.group, self.env.bindings);
         Ok(())
     }
 
     fn commit(&self, part: Part) -> Result<()> {
-        for ((inbox, _), blocks) in self.partitions.iter().zip(part.states.into_iter().zip(part.passed)) {
-            for block in <[_; 2]>::from(blocks).into_iter().filter(|block| !block.bytes.is_empty()) {
-                let mut inbox = lock(inbox);
-                inbox.size += block.bytes.capacity();
-                inbox.blocks.push(block);
-            }
-        }
-        Ok(())
+        let blocks = part.states.into_iter().enumerate().chain(part.passed.into_iter().enumerate());
+        blocks
+            .filter(|(_, block)| !block.bytes.is_empty())
+            .try_for_each(|(at, block)| self.partitions.deliver(at, block))
     }
 
     fn tidy(&self) -> Result<()> {
-        for (inbox, partition) in &self.partitions {
-            let size = lock(inbox).size;
-            // Waiting for a partition that lags keeps its inbox from growing without bound.
-            let partition = match size {
-                _ if size <= self.fold_size => None,
-                _ if size <= self.env.runtime.task_limit() => partition.try_lock().ok(),
-                _ => Some(lock(partition)),
-            };
-            if let Some(mut partition) = partition {
-                let blocks = std::mem::take(&mut *lock(inbox)).blocks;
-                blocks.into_iter().try_for_each(|block| partition.take(block))?;
-            }
-        }
-        Ok(())
+        self.partitions.tidy()
     }
 }

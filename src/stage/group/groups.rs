@@ -1,0 +1,129 @@
+//! The merging half of a group: all its partitions, folded by whichever threads are free.
+
+use std::borrow::BorrowMut;
+use std::sync::{Mutex, PoisonError};
+
+use anyhow::Result;
+use rayon::prelude::*;
+
+use super::Group;
+use super::condense::Partitions;
+use super::partition::Partition;
+use crate::exec::{Env, Records, Sorted, Sorter, Stream, lock};
+use crate::expr::Row;
+use crate::value::{Arena, Document, bson};
+
+/// How much may wait for a partition. Folding more at a time makes better use of the cache.
+const FOLD_SIZE: usize = 256 << 10;
+
+/// The state of a group so far.
+pub struct Groups<'p> {
+    group: &'p Group,
+    env: Env<'p>,
+    shares: Vec<Share<'p>>,
+}
+
+struct Share<'p> {
+    inbox: Mutex<Inbox>,
+    /// Made when its first records are folded.
+    partition: Mutex<Option<Partition<'p>>>,
+}
+
+#[derive(Default)]
+struct Inbox {
+    blocks: Vec<Records>,
+    size: usize,
+}
+
+impl<'p> Groups<'p> {
+    pub fn new(group: &'p Group, env: Env<'p>) -> Self {
+        let is_small = group.id.constant().is_some() || env.is_nested;
+        let count = if is_small { 1 } else { (2 * env.threads).next_power_of_two().clamp(64, 256) };
+        let shares = (0..count).map(|_| Share { inbox: Mutex::default(), partition: Mutex::default() }).collect();
+        Self { group, env, shares }
+    }
+
+    /// A record per group so far, of its first position and its result. More can be added afterwards.
+    pub fn results(&mut self) -> Result<Sorted> {
+        sort(self.shares.iter_mut().collect(), self.group, self.env)
+    }
+
+    pub fn into_stream(self) -> Result<Stream<'p>> {
+        let Self { group, env, shares } = self;
+        if group.keeps_order {
+            return Ok(sort(shares, group, env)?.into_documents(env));
+        }
+        Ok(Stream::each(env, shares.into_iter(), move |mut share, emit| {
+            share.finish(group, env, &mut |document, arena, _| emit(&Row::new(document, arena, env.bindings)))
+        }))
+    }
+}
+
+impl Partitions for Groups<'_> {
+    fn count(&self) -> usize {
+        self.shares.len()
+    }
+
+    fn deliver(&self, partition: usize, block: Records) -> Result<()> {
+        let mut inbox = lock(&self.shares[partition].inbox);
+        inbox.size += block.bytes.capacity();
+        inbox.blocks.push(block);
+        Ok(())
+    }
+
+    fn tidy(&self) -> Result<()> {
+        let most = self.env.runtime.task_limit();
+        for Share { inbox, partition } in &self.shares {
+            let size = lock(inbox).size;
+            // Waiting for a partition that lags keeps its inbox from growing without bound.
+            let partition = match size {
+                _ if size <= FOLD_SIZE.min(most / 16) => None,
+                _ if size <= most => partition.try_lock().ok(),
+                _ => Some(lock(partition)),
+            };
+            partition.map_or(Ok(()), |mut partition| fold(inbox, &mut partition, self.group, self.env))?;
+        }
+        Ok(())
+    }
+}
+
+fn fold<'p>(inbox: &Mutex<Inbox>, partition: &mut Option<Partition<'p>>, group: &'p Group, env: Env<'p>) -> Result<()> {
+    let blocks = std::mem::take(&mut *lock(inbox)).blocks;
+    blocks.into_iter().try_for_each(|block| partition.get_or_insert_with(|| Partition::new(group, 0, env)).take(block))
+}
+
+impl<'p> Share<'p> {
+    fn finish(
+        &mut self,
+        group: &'p Group,
+        env: Env<'p>,
+        take: &mut dyn FnMut(Document, &Arena, u64) -> Result<()>,
+    ) -> Result<()> {
+        let partition = self.partition.get_mut().unwrap_or_else(PoisonError::into_inner);
+        fold(&self.inbox, partition, group, env)?;
+        partition.as_mut().map_or(Ok(()), |partition| partition.finish(take))
+    }
+}
+
+/// Shares that are given for good are freed one by one, as their results are written.
+fn sort<'p>(shares: Vec<impl BorrowMut<Share<'p>> + Send>, group: &'p Group, env: Env<'p>) -> Result<Sorted> {
+    let sorter = Sorter::new(env);
+    let finish = |share: &mut Share<'p>| {
+        let mut block = Records::default();
+        share.finish(group, env, &mut |document, _, position| {
+            block.push(position, |_| (), |out| bson::write_document(document, out))?;
+            if block.bytes.len() > env.runtime.task_size() { sorter.add(std::mem::take(&mut block)) } else { Ok(()) }
+        })?;
+        sorter.add(block)
+    };
+    let has_spilled = |share: &Share| lock(&share.partition).as_ref().is_some_and(Partition::has_spilled);
+    let (spilled, in_memory): (Vec<_>, _) = shares.into_iter().partition(|share| has_spilled(share.borrow()));
+    for shares in [in_memory, spilled] {
+        let outcomes: Vec<_> = match env.threads.min(shares.len()) {
+            ..=1 => shares.into_iter().map(|mut share| finish(share.borrow_mut())).collect(),
+            _ => shares.into_par_iter().with_max_len(1).map(|mut share| finish(share.borrow_mut())).collect(),
+        };
+        outcomes.into_iter().collect::<Result<()>>()?;
+    }
+    sorter.finish()
+}
