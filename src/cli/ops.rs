@@ -47,7 +47,8 @@ pub fn show(name: &str) -> Result<String> {
     let entry = |(kind, _, About { name, summary, example, result }): Row| {
         let (noun, setting) = (kind.noun(), setting(kind));
         format!(
-            "{BOLD}{name}{BOLD:#} ({noun})\n  {summary}\n\n  Example: {example}\n  Result:  {result}\n  The example {setting}.\n\n"
+            "{BOLD}{name}{BOLD:#} ({noun})\n  {summary}\n\n  Example: {example}\n  Result:  {result}\n  \
+            The example {setting}.\n\n"
         )
     };
     let text: String = all().filter(|(.., about)| about.name.eq_ignore_ascii_case(&name)).map(entry).collect();

@@ -3,6 +3,10 @@
 use super::{pipeline, run};
 use crate::inspect;
 
+const USAGE: &str = "dumpq [OPTIONS] PIPELINE [INPUT]...
+       dumpq [OPTIONS] -f FILE [INPUT]...
+       dumpq COMMAND ...";
+
 const EXAMPLES: &str = r#"Examples:
   dumpq '{$match: {pages: {$gt: 1000}}}' books.bson
   dumpq '{$sortByCount: "$language"}' books.json --format table
@@ -25,7 +29,7 @@ Exit status:
 #[command(
     name = "dumpq",
     version,
-    override_usage = "dumpq [OPTIONS] PIPELINE [INPUT]...\n       dumpq [OPTIONS] -f FILE [INPUT]...\n       dumpq COMMAND ...",
+    override_usage = USAGE,
     after_help = EXAMPLES,
     max_term_width = 100,
     arg_required_else_help = true,

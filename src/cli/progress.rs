@@ -54,11 +54,13 @@ impl Progress {
         if let Ok(style) = ProgressStyle::with_template(if size.is_some() { BAR } else { SPINNER }) {
             bar.set_style(style.progress_chars("━╸─"));
         }
+        if size.is_none() {
+            bar.set_message(format!("read {}, {}s", super::report::amount_read(stats), bar.elapsed().as_secs()));
+        }
         bar.update(|state| {
             state.set_len(size.unwrap_or(u64::MAX));
             state.set_pos(read);
         });
-        bar.set_message(format!("read {}, {}s", super::report::amount_read(stats), bar.elapsed().as_secs()));
         true
     }
 

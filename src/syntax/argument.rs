@@ -201,8 +201,8 @@ pub fn resolve(spec: Spec, place: Place, arena: &'static Arena) -> Result<Spec> 
                 false => Ok(value),
             }
         }
-        (Place::Projected, _)
-        | (Place::Expression | Place::Operands(_), Value::Document(_) | Value::Array(_) | Value::String([b'$', ..])) => {
+        (Place::Expression | Place::Operands(_), Value::Document(_) | Value::Array(_)) => under("$literal"),
+        (Place::Expression | Place::Operands(_), Value::String([b'$', ..])) | (Place::Projected, _) => {
             under("$literal")
         }
         (Place::Data | Place::Condition, value) => Ok(value),

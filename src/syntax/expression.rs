@@ -35,7 +35,7 @@ impl Term {
             Self::Value(value) => Ok(value),
             Self::Duration(_) => Err(fault(place, "a timedelta can only be added to or taken from a date")),
             Self::Results => Err(fault(place, "the results of a query cannot be used as a value; use $lookup")),
-            Self::Collection(..) => Err(fault(place, "a collection needs a query, such as .find() or .aggregate([…])")),
+            Self::Collection(..) => Err(fault(place, "a collection needs a query, such as .find()")),
             _ => Err(fault(place, "expected a value")),
         }
     }

@@ -250,7 +250,7 @@ fn arguments_stay_data() {
     for (stage, result) in pairs(stages) {
         assert_eq!(run(&format!("{{$limit: n}}, {stage}")).text().trim(), result, "{stage}");
     }
-    for refused in ["{$unwind: s}", "op", "{$match: op}", "{$match: {[s]: 1}}", "{$match: {a: {$in: [re]}}}"]
+    for refused in ["{$unwind: s}", "[op]", "{$match: op}", "{$match: {[s]: 1}}", "{$match: {a: {$in: [re]}}}"]
         .into_iter()
         .chain(["db.c.find({$where: name})", "{$set: {a: {$function: {body: name, args: [], lang: 'js'}}}}"])
     {
