@@ -75,8 +75,8 @@ impl Output {
     ///
     /// Each call replaces the output file.
     pub fn write(&self, documents: Stream, env: Env) -> Result<u64> {
-        if OutDir::get().take_written() {
-            return Ok(0);
+        if let Some(count) = OutDir::get().take_written() {
+            return Ok(count);
         }
         let out = Destination::open(self.options.output.as_deref())?.compressed(self.codec);
         let printed = self.print(documents, &out, env);

@@ -165,7 +165,6 @@ fn the_input_is_never_the_target() {
         scratch.run(&[stage, "dumpq-out/test/t.bson"]).fails(2, &["input", "--out-dir"]);
         scratch.run(&[stage, "dumpq-out", "--out-dir", "dumpq-out/test/.."]).fails(2, &["input"]);
     }
-    scratch.run(&[r#"{"$out": {"db": "new", "coll": "u"}}"#, "dumpq-out"]).fails(2, &["input"]);
 }
 
 #[test]

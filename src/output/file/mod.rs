@@ -76,7 +76,6 @@ impl Destination {
         let cannot = || cannot_write(path.display());
         let Place::File(file) = Place::of(path).with_context(cannot)? else { return Ok(()) };
         protect(path, inputs)?;
-        protect(&file, inputs)?;
         Replacement::begin(file).map(drop).with_context(cannot)
     }
 
@@ -162,10 +161,10 @@ fn cannot_write(name: impl std::fmt::Display) -> String {
     format!("cannot write {name}")
 }
 
-/// Refuses a path that is, or lies in, an input.
+/// Refuses a path that is an input or part of one.
 pub fn protect(path: &Path, inputs: &Catalog) -> Result<()> {
     match inputs.reads(path) {
-        true => Err(anyhow!("{} is part of the input, which dumpq never writes to", path.display())).usage(),
+        true => Err(anyhow!("{} is part of the input, which dumpq never replaces", path.display())).usage(),
         false => Ok(()),
     }
 }

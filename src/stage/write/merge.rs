@@ -275,7 +275,7 @@ impl<'f> Fold<'f> {
             }
         };
         if !matches!((old, &merge.matched), (Some(_), WhenMatched::KeepExisting)) {
-            self.target.rules.validate(result, old, arena)?;
+            self.target.rules.validate(result, arena)?;
         }
         self.scratch.clear();
         bson::write_document(result, &mut self.scratch);

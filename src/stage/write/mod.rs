@@ -84,7 +84,6 @@ impl Stage for Write {
             Some(merge) => merge.run(input, target, env)?,
             None => replace(input, target, env)?,
         }
-        OutDir::get().mark_written();
         Ok(Stream::empty())
     }
 
@@ -97,7 +96,7 @@ impl Stage for Write {
 fn replace<'p>(input: Stream<'p>, target: &'p Target, env: Env<'p>) -> Result<()> {
     let documents = input.transform(env, |row, emit| {
         let row = row.with_document(rules::with_id(row.document, row.arena)?);
-        target.rules.validate(row.document, None, row.arena)?;
+        target.rules.validate(row.document, row.arena)?;
         emit(&row)
     });
     let data = target.write(documents, env)?;

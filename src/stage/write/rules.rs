@@ -18,8 +18,6 @@ pub struct Rules {
     /// The first is that of `_id`.
     pub unique: Vec<Index>,
     validator: Option<Filter>,
-    /// Whether a document that was invalid before may stay so.
-    is_moderate: bool,
 }
 
 /// The field `name` of `value`, if that is a document.
@@ -47,8 +45,8 @@ impl Rules {
 
         let (name, kind) = (Value::string(&name.collection, c.arena), "collection".into());
         let fields = [("options", options), ("indexes", indexes), ("collectionName", name), ("type", kind)];
-        let (metadata, is_moderate) = (Document::of(fields, c.arena), level == Some("moderate"));
-        Ok(Self { metadata, is_described: !described.is_missing(), unique, validator, is_moderate })
+        let metadata = Document::of(fields, c.arena);
+        Ok(Self { metadata, is_described: !described.is_missing(), unique, validator })
     }
 
     /// Adds a unique index, unless one of that name stands in its way.
@@ -65,12 +63,11 @@ impl Rules {
         Ok(())
     }
 
-    /// Checks a document that is inserted, or that takes the place of `old`.
-    pub fn validate(&self, new: Document, old: Option<Document>, arena: &Arena) -> Result<()> {
+    /// Checks a document that is inserted or updated.
+    pub fn validate(&self, document: Document, arena: &Arena) -> Result<()> {
         let Some(validator) = &self.validator else { return Ok(()) };
-        let passes = |document| validator.matches(&Row::new(document, arena, Default::default()));
-        let is_excused = old.filter(|_| self.is_moderate).map(passes).transpose()? == Some(false);
-        ensure!(is_excused || passes(new)?, "the document with _id {} fails the target's validator", new.get("_id"));
+        let passes = validator.matches(&Row::new(document, arena, Default::default()))?;
+        ensure!(passes, "the document with _id {} fails the target's validator", document.get("_id"));
         Ok(())
     }
 }

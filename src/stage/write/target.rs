@@ -1,7 +1,7 @@
 //! A collection in the out directory: what it holds now, and putting new contents in its place.
 
 use std::fs::{self, File};
-use std::io::{ErrorKind, Write};
+use std::io::{ErrorKind, IsTerminal, Write};
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
@@ -102,9 +102,12 @@ impl Target {
         let count = data.documents.get();
         data.finish()?;
         drop(lock);
+        OutDir::get().mark_written(count);
 
         let plural = if count == 1 { "" } else { "s" };
-        let mut report = format!("dumpq: wrote {count} document{plural} to {}{detail}\n", self.data.display());
+        // The progress bar may still be on this line.
+        let clear = if std::io::stderr().is_terminal() { "\r\x1b[K" } else { "" };
+        let mut report = format!("{clear}dumpq: wrote {count} document{plural} to {}{detail}\n", self.data.display());
         if self.largest.load(Relaxed) > RESTORABLE {
             report += "dumpq: mongorestore will refuse that file, since it holds a document over 16 MiB\n";
         }

@@ -23,7 +23,14 @@ pub enum WhenMatched {
 pub struct Update {
     pipeline: Pipeline,
     new: Variable,
-    variables: Vec<(Variable, Expr)>,
+    variables: Vec<Let>,
+}
+
+struct Let {
+    name: &'static [u8],
+    variable: Variable,
+    value: Expr,
+    is_used: bool,
 }
 
 impl WhenMatched {
@@ -49,7 +56,13 @@ impl WhenMatched {
     /// Appends the values of `let` for an incoming row.
     pub fn write_variables(&self, row: &Row, out: &mut Vec<u8>) -> Result<()> {
         let Self::Pipeline(update) = self else { return Ok(()) };
-        update.variables.iter().try_for_each(|(_, expr)| expr.eval(row).map(|value| bson::write_tagged(value, out)))
+        for Let { name, value, is_used, .. } in &update.variables {
+            let value = value.eval(row)?;
+            // A server sends the variables along as a document, from which a missing one drops out.
+            ensure!(!is_used || !value.is_missing(), "let gives $${} no value; $ifNull can supply one", name.as_bstr());
+            bson::write_tagged(value, out);
+        }
+        Ok(())
     }
 
     /// `variables` is what [`Self::write_variables`] wrote for `new`.
@@ -105,9 +118,13 @@ impl Update {
         ensure!(new.is_missing() || new.as_str() == Some("$$ROOT"), r#"let can define new only as "$$ROOT""#);
         let fields = variables.as_document().into_iter().flatten().filter(|field| field.name != b"new");
         let values = fields.clone().map(|field| c.expr(field.value)).collect::<Result<Vec<_>>>()?;
-        let declared = fields.map(|field| c.variables.declare(field.name)).collect::<Result<Vec<_>>>()?;
-        let new = c.variables.declare(b"new")?;
-        Ok(Self { pipeline: c.pipeline(stages, None)?, new, variables: declared.into_iter().zip(values).collect() })
+        let names = fields.map(|field| field.name);
+        let declared = names.clone().map(|name| c.variables.declare(name)).collect::<Result<Vec<_>>>()?;
+        let (new, mark) = (c.variables.declare(b"new")?, c.variables.mark());
+        let pipeline = c.pipeline(stages, None)?;
+        let is_used = |variable| c.variables.used_since(mark).any(|used| used == variable);
+        let binding = |((name, variable), value)| Let { name, variable, value, is_used: is_used(variable) };
+        Ok(Self { pipeline, new, variables: names.zip(declared).zip(values).map(binding).collect() })
     }
 
     fn run<'a>(
@@ -119,7 +136,7 @@ impl Update {
         env: Env,
     ) -> Result<Document<'a>> {
         let mut bindings = env.bindings.with(self.new, new.into(), arena);
-        for (variable, _) in &self.variables {
+        for Let { variable, .. } in &self.variables {
             bindings = bindings.with(*variable, bson::take_tagged(&mut values), arena);
         }
         let (env, mut result) = (env.nested(bindings), Vec::new());
