@@ -104,7 +104,7 @@ fn find_escape(text: &[u8]) -> Option<usize> {
 pub fn write_visible(text: &[u8], keep: impl Fn(char) -> bool, out: &mut Vec<u8>) {
     for character in text.chars() {
         // Besides the controls: line separators, and the marks that reverse the direction of what follows.
-        let is_mark = matches!(character, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+        let is_mark = matches!(u32::from(character), 0x61c | 0x200e | 0x200f | 0x2028..=0x202e | 0x2066..=0x2069);
         match (character.is_control() || is_mark) && !keep(character) {
             true => write_escape(character, out),
             false => out.push_char(character),
