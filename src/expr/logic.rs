@@ -13,11 +13,14 @@ pub const OPERATORS: &[Operator] = &[
         "$and",
         "Whether all arguments are true.",
         (r#"{$and: ["$pages", "$sequelTo"]}"#, "false"),
-        |c, spec| connective::<false>(c, spec),
+        connective::<false>,
     ),
-    Operator::new("$or", "Whether any argument is true.", (r#"{$or: ["$pages", "$sequelTo"]}"#, "true"), |c, spec| {
-        connective::<true>(c, spec)
-    }),
+    Operator::new(
+        "$or",
+        "Whether any argument is true.",
+        (r#"{$or: ["$pages", "$sequelTo"]}"#, "true"),
+        connective::<true>,
+    ),
     Operator::new(
         "$not",
         "Whether the argument is false, zero, null or missing.",
