@@ -9,7 +9,7 @@ use super::frame::{advance, number};
 use super::partition::{Cursor, Input, Layout, Rows};
 use crate::exec::{Emit, Env, Stream, lock};
 use crate::expr::date::Unit;
-use crate::expr::number::subtract;
+use crate::expr::number::{add, subtract};
 use crate::expr::{Expr, Row, named};
 use crate::plan::{Compiler, Needs};
 use crate::stage::{Stage, Stages, one};
@@ -81,7 +81,7 @@ fn order(a: Value, b: Value) -> std::cmp::Ordering {
     compare(a, b, Collation::BINARY)
 }
 
-/// The least and the greatest value seen, each with its position, since the earliest of equals gives the type.
+/// The least value seen, with its position since the earliest of equals gives the type, and the greatest.
 #[derive(Default)]
 struct Span(Option<((Spec, u64), Spec)>);
 
@@ -112,7 +112,10 @@ impl Stage for Densify {
             key::write(value.unwrap_or(Value::Null), Collation::BINARY, out);
             Ok(())
         })?;
-        let extent = lock(&span).0.map_or(self.extent, |((least, _), greatest)| Extent::Between(least, greatest, true));
+        let extent = match lock(&span).0 {
+            Some(((least, _), greatest)) => Extent::Between(self.as_wide_as_step(least)?, greatest, true),
+            None => self.extent,
+        };
 
         let mut partitions = partitions.peekable();
         if partitions.peek().is_none() {
@@ -140,6 +143,12 @@ impl Densify {
                 number(value).ok_or_else(expected).map(Some)
             }
         }
+    }
+
+    /// MongoDB starts a partition that lacks the least value at a number of the step's type.
+    fn as_wide_as_step(&self, start: Spec) -> Result<Spec> {
+        let zero = subtract(self.step, self.step)?;
+        if start.is_number() && !zero.is_nan() { add(start, zero) } else { Ok(start) }
     }
 
     fn emit(&self, rows: &Rows, extent: Extent, env: Env, emit: Emit) -> Result<()> {

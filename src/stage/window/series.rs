@@ -114,7 +114,8 @@ impl Walker for Integral {
             return Ok(Value::Null);
         }
         let (x, y) = curve.point(front.get(place.rows, window.end - 1)?)?;
-        let total = if x.is_nan() || y.is_nan() { Value::Double(f64::NAN) } else { area.total() };
+        let total = area.total();
+        let total = if [x, y, total].into_iter().any(Value::is_nan) { Value::Double(f64::NAN) } else { total };
         curve.unit.map_or(Ok(total), |unit| divide(total, unit))
     }
 }
