@@ -35,7 +35,7 @@ impl Unpacker {
     }
 
     fn unpack(&self, row: &Row, emit: Emit) -> Result<()> {
-        let in_bucket = || format!("the bucket {} is damaged", row.document.get("_id"));
+        let in_bucket = || Bucket::damaged(row.document);
         let bucket = Bucket::new(row.document).with_context(in_bucket)?;
         let is_wanted = |name: &[u8]| self.wanted.under(&[name]).is_some();
         let meta = self.meta.filter(|name| is_wanted(name)).map(|name| Field { name, value: row.document.get("meta") });
@@ -128,6 +128,11 @@ impl<'a> Bucket<'a> {
             _ => return Err(control.get("version").expected("a bucket of version 1, 2 or 3")),
         };
         Ok(Self { data, count })
+    }
+
+    /// The place of an error in this document.
+    pub fn damaged(document: Document) -> String {
+        format!("the bucket {} is damaged", document.get("_id").or_null())
     }
 
     /// How many measurements it holds. If `is_thorough`, every one of them is decoded.
