@@ -1,5 +1,6 @@
 //! The inputs of one command, and which of their collections a name stands for.
 
+use std::collections::HashSet;
 use std::fs::Metadata;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
@@ -235,11 +236,7 @@ impl Catalog {
                 let split = namespace.split_once('.').map(|(db, name)| named(Some(db), name));
                 split.into_iter().chain([named(home, namespace), named(None, namespace)]).collect()
             }
-            None => {
-                let main = self.main.get().map(|main| named(home, main.name()));
-                let sole = Wanted { db: home, name: None };
-                [named(home, &from.name), named(None, &from.name)].into_iter().chain(main).chain([sole]).collect()
-            }
+            None => vec![named(home, &from.name), named(None, &from.name), Wanted { db: home, name: None }],
         };
         for wanted in &guesses {
             let found = dump.choose(*wanted).context("add #DB.COLLECTION to its path").usage()?;
@@ -257,7 +254,7 @@ impl Catalog {
         for input in &self.inputs {
             let dump = self.sound(input)?;
             let dbs = homes.iter().filter(|(home, _)| std::ptr::eq(*home, dump)).map(|(_, stored)| &stored.db);
-            let dbs: std::collections::HashSet<_> = dbs.collect();
+            let dbs: HashSet<_> = dbs.collect();
             // The oplog belongs to no database, and so to all.
             let is_open = db.is_some() || homes.is_empty() || dbs.contains(&None);
             let wanted = Wanted { db: db.or(self.wanted().db), name: Some(name) };

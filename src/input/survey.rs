@@ -1,13 +1,14 @@
 //! Reading every collection of the inputs, each container in one pass.
 
 use std::collections::HashMap;
-use std::sync::Arc;
+use std::io::{self, Read};
+use std::sync::{Arc, mpsc};
 
 use anyhow::{Result, ensure};
 
 use super::collection::feeds;
 use super::dump::{Data, Form, Member, Stored};
-use super::{Catalog, Feed};
+use super::{Bytes, Catalog, Feed};
 use crate::error::{Mark, message};
 
 /// Some of the stored documents of one collection.
@@ -33,11 +34,16 @@ impl Catalog {
         for input in &self.inputs {
             let mut passed = HashMap::new();
             let mut passing = |file: &Member| {
-                let mut tally = T::default();
-                read(
-                    &mut tally,
-                    Piece { feed: Stored::of_file(file.clone()).feed(skips_invalid), may_be_buckets: true },
-                );
+                let (mut tally, (in_use, released)) = (T::default(), mpsc::channel());
+                let feed = Stored::of_file(file.clone()).feed(skips_invalid).map(|feed| match feed.bytes {
+                    Bytes::Stream(inner) => {
+                        Feed { bytes: Bytes::Stream(Box::new(Lent { inner, _in_use: in_use })), ..feed }
+                    }
+                    Bytes::File(..) => feed,
+                });
+                read(&mut tally, Piece { feed, may_be_buckets: true });
+                // After an error the scanner's thread may still hold the stream that the listing goes on with.
+                let _ = released.recv();
                 passed.insert(file.inner.clone(), tally);
             };
             let opened = input.dump(self.runtime, Some(&mut passing)).and_then(|dump| {
@@ -86,5 +92,17 @@ impl Catalog {
             surveys.push(Survey { file: dump.label.clone(), collections, damage });
         }
         Ok(surveys)
+    }
+}
+
+/// A reader whose end can be waited for.
+struct Lent {
+    inner: Box<dyn Read + Send>,
+    _in_use: mpsc::Sender<()>,
+}
+
+impl Read for Lent {
+    fn read(&mut self, out: &mut [u8]) -> io::Result<usize> {
+        self.inner.read(out)
     }
 }

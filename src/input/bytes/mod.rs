@@ -21,6 +21,9 @@ use super::{Bytes, Feed, Format, Origin};
 /// How many layers of compression, or of containers, may wrap one another.
 pub const MAX_LAYERS: usize = 8;
 
+/// A little more than the largest document that MongoDB stores.
+pub const LARGEST_STORED: usize = 17 << 20;
+
 /// The start of a source, with all its compression undone.
 pub struct Opened {
     pub shape: Shape,

@@ -5,7 +5,7 @@ use std::io;
 use bstr::ByteSlice;
 use encoding_rs::{Encoding, UTF_16BE, UTF_16LE};
 
-use super::{Compression, Peeked};
+use super::{Compression, LARGEST_STORED, Peeked};
 use crate::input::Format;
 use crate::value::{MAX_SIZE, bson};
 
@@ -84,7 +84,7 @@ const SIGNATURES: &[(&[u8], Shape)] = &[
     (b"<", Shape::Foreign("this seems to be HTML or XML, such as the error page of a download; fetch it again")),
 ];
 
-/// How much of a document must look right to outweigh a signature.
+/// How much of a document must look right, unless it spells a signature. Then all of it must be.
 const EVIDENCE: usize = 4096;
 
 pub fn shape(input: &mut Peeked) -> io::Result<Shape> {
@@ -141,6 +141,11 @@ fn guess(head: &[u8]) -> Shape {
 /// Reads on only while the bytes could be a document, so text is ruled out after five of them.
 fn begins_document(input: &mut Peeked) -> io::Result<bool> {
     let Some(size @ 5..=MAX_SIZE) = bson::length(input.peek(5)?) else { return Ok(false) };
+    let evidence = match signature(input.buffered()) {
+        Some(_) if size > LARGEST_STORED => return Ok(false),
+        Some(_) => size,
+        None => EVIDENCE,
+    };
     loop {
         let head = input.buffered();
         let seen = head.len();
@@ -150,8 +155,8 @@ fn begins_document(input: &mut Peeked) -> io::Result<bool> {
         if !could_be_fields(&head[4..], size) {
             return Ok(false);
         }
-        if seen >= EVIDENCE || input.peek(seen + 1)?.len() == seen {
-            return Ok(seen >= EVIDENCE);
+        if seen >= evidence || input.peek(seen + 1)?.len() == seen {
+            return Ok(seen >= evidence);
         }
     }
 }

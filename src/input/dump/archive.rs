@@ -12,7 +12,7 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use super::layout::BUCKETS;
 use super::{Data, Member, Stored};
 use crate::error::message;
-use crate::input::bytes::{Peeked, Source};
+use crate::input::bytes::{LARGEST_STORED, Peeked, Source};
 use crate::input::salvage::Broken;
 use crate::input::{Bytes, Feed, Format};
 use crate::value::{Document, MAX_SIZE, Value, bson};
@@ -119,7 +119,9 @@ impl Input {
     /// What `read` makes of the next document, or none at a terminator.
     fn header<T>(&mut self, read: impl FnOnce(Document) -> Result<T>) -> Result<Option<T>> {
         let Some(length) = self.length()? else { return Ok(None) };
-        let (at, head) = (self.at, self.reader.peek(length)?);
+        let at = self.at;
+        ensure!(length <= LARGEST_STORED, "the archive is damaged at byte {at}: no header is {length} bytes long");
+        let head = self.reader.peek(length)?;
         ensure!(head.len() >= length, "the archive is cut short at byte {}", at + head.len() as u64);
         let header = bson::check(&head[..length]).and_then(read);
         self.consume(length);

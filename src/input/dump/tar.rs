@@ -6,6 +6,7 @@
 use std::collections::HashMap;
 use std::io::{self, Read, Seek, SeekFrom};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use anyhow::{Context, Result, anyhow, ensure};
 use tar::EntryType;
@@ -14,11 +15,11 @@ use super::layout::{self, Role};
 use super::{Member, Passing};
 use crate::input::bytes::{Source, Unpacked, Window};
 
-/// The most bytes of documents to keep, from one file and from all.
+/// The largest file of documents that is kept.
 const SMALL: u64 = 1 << 20;
-const KEPT_DOCUMENTS: u64 = 8 << 20;
-/// The most bytes of metadata to keep.
-const KEPT_METADATA: u64 = 64 << 20;
+/// How many more bytes may be kept, however many tar files there are.
+static ROOM_FOR_DOCUMENTS: AtomicU64 = AtomicU64::new(8 << 20);
+static ROOM_FOR_METADATA: AtomicU64 = AtomicU64::new(64 << 20);
 /// The most bytes that the headers of one file may take.
 const LONGEST_HEADER: usize = 1 << 20;
 
@@ -34,7 +35,6 @@ pub fn list(whole: &Member, unpacked: Unpacked, passing: Passing) -> (Vec<Member
 
 fn list_into(members: &mut Vec<Member>, whole: &Member, unpacked: &Arc<Unpacked>, mut passing: Passing) -> Result<()> {
     let is_stream = unpacked.is_compressed || unpacked.source.file()?.is_none();
-    let mut room = [if passing.is_some() { 0 } else { KEPT_DOCUMENTS }, KEPT_METADATA];
     let mut places = HashMap::new();
     let mut tar = tar::Archive::new(Headers { window: Window::whole(unpacked), length: 0, has_ended: false });
     for entry in tar.entries_with_seek()? {
@@ -63,12 +63,13 @@ fn list_into(members: &mut Vec<Member>, whole: &Member, unpacked: &Arc<Unpacked>
         };
         if let Some(role) = member.role() {
             let is_metadata = role == Role::Metadata;
-            let room = &mut room[usize::from(is_metadata)];
-            if is_stream && kind.is_file() && size <= *room && (is_metadata || size <= SMALL) {
+            let room = if is_metadata { &ROOM_FOR_METADATA } else { &ROOM_FOR_DOCUMENTS };
+            let is_worth_keeping = is_stream && kind.is_file() && (is_metadata || size <= SMALL && passing.is_none());
+            if is_worth_keeping && size <= room.load(Relaxed) {
                 let mut bytes = Vec::new();
                 member.source.raw()?.read_to_end(&mut bytes).with_context(|| path.clone())?;
                 member.source = Source::Memory(bytes.into());
-                *room -= size;
+                room.fetch_sub(size, Relaxed);
             }
             if let Some(show) = passing.as_mut().filter(|_| !is_metadata) {
                 show(&member);
