@@ -4,5 +4,8 @@
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 fn main() -> std::process::ExitCode {
+    // Errors are ordinary results here, and capturing a backtrace for each would be slow.
+    // SAFETY: no other thread has started.
+    unsafe { std::env::set_var("RUST_LIB_BACKTRACE", "0") };
     dumpq::cli::main()
 }

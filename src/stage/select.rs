@@ -92,7 +92,7 @@ impl Stage for Slice {
 
     fn explain(&self) -> Vec<String> {
         Vec::from_iter(
-            self.limit.map(|limit| format!("stops its input after {} documents", self.skip.saturating_add(limit))),
+            self.limit.map(|limit| format!("stops its input at document {}", self.skip.saturating_add(limit))),
         )
     }
 }

@@ -7,6 +7,7 @@ use anyhow::{Error, Result, anyhow, ensure};
 use super::keys::{Id, Keys, Position, ROOT};
 use super::scalar::{self, Step, byte, skip_space};
 use super::{Spot, unexpected};
+use crate::error::At;
 use crate::plan::Needs;
 use crate::scan::chunk::Decoder;
 use crate::scan::vector::Window;
@@ -50,7 +51,10 @@ fn second_thoughts<'a>(text: &'a [u8], at: usize, error: Error, arena: &'a Arena
     }
     match crate::syntax::document(&text[at..], arena) {
         Ok((document, size)) => Ok((document, at + size)),
-        Err(error) => Err(error.context(Spot(spot))),
+        Err(error) => {
+            let shown = error.downcast_ref().map(|At(address)| address.wrapping_sub(text.as_ptr().addr()));
+            Err(error.context(Spot(shown.filter(|shown| (at..=text.len()).contains(shown)).unwrap_or(spot))))
+        }
     }
 }
 

@@ -66,7 +66,13 @@ impl Group {
 
     #[inline(always)]
     fn id_of<'a>(&self, row: &Row<'a>) -> Result<Value<'a>> {
-        self.id.eval(row).map(Value::or_null)
+        Ok(match (self.id.eval(row)?, &self.id) {
+            // In MongoDB a key of one part is that part, so there too a missing value groups with null.
+            (Value::Document(id), Expr::Document(parts)) if parts.len() == 1 && id.is_empty() => {
+                id.with(parts[0].0, Value::Null, row.arena).into()
+            }
+            (id, _) => id.or_null(),
+        })
     }
 }
 

@@ -5,7 +5,7 @@ use anyhow::{Error, Result};
 use super::Group;
 use super::table::Table;
 use crate::exec::{Env, Held, Record, Records, Spool};
-use crate::value::{Arena, Document, bson, key};
+use crate::value::{Arena, Document, key};
 
 /// How many ways, and how often, a spilled partition is split if it still does not fit.
 const FAN_OUT: usize = 16;

@@ -4,12 +4,12 @@ use anyhow::{Result, bail};
 use hashbrown::HashSet;
 
 use super::index::{Index, Keys};
-use super::probe::{add_queried, each_value};
+use super::probe::each_value;
 use super::{Gathered, field_path, other_side};
 use crate::exec::{Emit, Env, Stream};
 use crate::expr::{Expr, Row, named};
 use crate::plan::{Compiler, Needs, Plan};
-use crate::query::Filter;
+use crate::query::{Filter, reach};
 use crate::stage::{Flow, Stage, Stages, one};
 use crate::value::{ArenaVec, Collation, Path, Spec, Value};
 
@@ -110,7 +110,14 @@ impl Stage for GraphLookup {
 
     fn prepare(&mut self, env: Env<'static>) -> Result<()> {
         self.other.prepare(env)?;
-        let keys_of = |row: &Row, keys: &mut Keys| add_queried(&self.to, row.document, self.collation, keys);
+        // Unlike in `$lookup`, null does not find a missing field.
+        let keys_of = |row: &Row, keys: &mut Keys| {
+            reach::each(&self.to, row.document, |value| {
+                if !value.is_missing() {
+                    keys.add(value, self.collation)
+                }
+            })
+        };
         self.index = Some(Index::build(self.other.run(env)?, env, keys_of)?);
         Ok(())
     }

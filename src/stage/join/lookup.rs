@@ -37,6 +37,7 @@ pub fn build(c: &mut Compiler, spec: Spec) -> Result<Stages> {
         named(spec, ["from?", "localField?", "foreignField?", "let?", "pipeline?", "as"])?;
     let [local, foreign, variables, stages] =
         [local, foreign, variables, stages].map(|it| if it.is_nullish() { Value::Missing } else { it });
+    let [local, foreign] = [local, foreign].map(|it| if matches!(it, Value::String([])) { Value::Missing } else { it });
     let target = field_path(target)?;
     let probe = match (local, foreign) {
         (Value::Missing, Value::Missing) if !stages.is_missing() => Probe::Everything,
@@ -140,9 +141,14 @@ impl Lookup {
     }
 
     fn gather<'a>(&'a self, row: &Row<'a>, env: Env, emit: Emit) -> Result<()> {
-        let (mut items, mut gathered) = (ArenaVec::new_in(row.arena), Gathered::default());
+        let (mut items, mut gathered, mut buffer) = (ArenaVec::new_in(row.arena), Gathered::default(), Vec::new());
         self.join(row, env, |document, lasting| {
-            items.push(gathered.add(lasting.unwrap_or_else(|| copy(document, row.arena)))?);
+            let copy = || {
+                buffer.clear();
+                bson::write_document(document, &mut buffer);
+                Document::raw(row.arena.alloc_slice_copy(&buffer))
+            };
+            items.push(gathered.add(lasting.unwrap_or_else(copy))?);
             Ok(())
         })?;
         emit(&row.with_document(self.target.set(row.document, items.into(), row.arena)))
@@ -165,12 +171,6 @@ impl Lookup {
         })?;
         if count == 0 && unwind.preserve_empty { emit_with(Value::Missing, Value::Null, row.arena) } else { Ok(()) }
     }
-}
-
-fn copy<'a>(document: Document, arena: &'a Arena) -> Document<'a> {
-    let mut bytes = Vec::new();
-    bson::write_document(document, &mut bytes);
-    Document::raw(arena.alloc_slice_copy(&bytes))
 }
 
 impl Stage for Lookup {

@@ -5,8 +5,8 @@ use anyhow::Result;
 use super::index::Keys;
 use crate::expr::{Expr, Row};
 use crate::plan::Needs;
-use crate::query::Filter;
-use crate::value::{Collation, Document, Path, Value};
+use crate::query::{Filter, reach};
+use crate::value::{Collation, Path, Value};
 
 pub enum Probe {
     /// Every document of the other side matches.
@@ -72,7 +72,9 @@ impl Probe {
     pub fn foreign_keys(&self, row: &Row, collation: Collation, keys: &mut Keys) {
         match self {
             Self::Everything => keys.add(Value::Null, collation),
-            Self::Fields { foreign, .. } => add_queried(foreign, row.document, collation, keys),
+            Self::Fields { foreign, .. } => {
+                reach::each(foreign, row.document, |value| keys.add(value.or_null(), collation))
+            }
             // Whether a failure matters is for the rest of the query to say.
             Self::Comparison(filter) => {
                 if sides(filter).is_none_or(|[foreign, _]| foreign.add_keys(row, collation, keys).is_err()) {
@@ -99,11 +101,6 @@ impl Probe {
         }
         Ok(())
     }
-}
-
-/// Adds every value for which the query `{path: {$eq: value}}` would find `document`.
-pub fn add_queried(path: &Path, document: Document, collation: Collation, keys: &mut Keys) {
-    crate::query::reach::each(path, document, |value| keys.add(value.or_null(), collation));
 }
 
 /// Visits the values at a path, with the items of an array in place of it.

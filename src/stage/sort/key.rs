@@ -23,7 +23,11 @@ impl SortKey {
         let mut parts = Vec::new();
         for field in fields.ok_or_else(|| spec.expected("a document of fields to sort by"))? {
             let path = Path::parse(field.name)?;
-            let descending = match field.value.as_f64().map(f64::trunc) {
+            let descending = match field.value.as_f64().map(if matches!(field.value, Value::Decimal(_)) {
+                f64::round_ties_even
+            } else {
+                f64::trunc
+            }) {
                 _ if parts.iter().any(|(other, _)| *other == path) => Err(anyhow!("{path} is given twice")),
                 Some(1.0) => Ok(false),
                 Some(-1.0) => Ok(true),
