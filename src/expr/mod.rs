@@ -136,10 +136,7 @@ impl Expr {
             Self::Document(fields) => {
                 let mut built = ArenaVec::with_capacity_in(fields.len(), row.arena);
                 for (name, expr) in fields {
-                    match expr.eval(row)? {
-                        Value::Missing => {}
-                        value => built.push(Field { name, value }),
-                    }
+                    built.push(Field { name, value: expr.eval(row)? });
                 }
                 Ok(built.into())
             }

@@ -28,6 +28,8 @@ pub struct Place {
     pub name: &'static str,
     pub is_first: bool,
     pub is_last: bool,
+    /// Earlier stages only select, sort and drop fields, which MongoDB does on documents as stored.
+    pub sees_stored: bool,
     /// What its pipeline runs on.
     pub collection: Option<Collection>,
 }

@@ -41,7 +41,10 @@ impl Compiler {
             for (at, spec) in stages.iter().enumerate() {
                 let (is_first, is_last) = (at == 0, at + 1 == stages.len());
                 let (within, collection) = (within.clone(), collection.cloned());
-                c.place = Place { within, is_first, is_last, collection, ..outer };
+                let selects =
+                    |field: &Field| matches!(field.name, b"$match" | b"$sort" | b"$skip" | b"$limit" | b"$unset");
+                let sees_stored = steps.iter().flat_map(|step: &Step| &step.written).all(selects);
+                c.place = Place { within, is_first, is_last, sees_stored, collection, ..outer };
                 c.stage(*spec, at + 1, &mut steps)?;
             }
             Ok(steps)

@@ -289,8 +289,8 @@ fn write_counted(count: usize, bytes: &[u8], out: &mut Vec<u8>) {
 pub fn write_document(document: Document, out: &mut Vec<u8>) {
     match document.view() {
         View::Raw(bytes) => out.extend_from_slice(bytes),
-        View::Built(fields) => {
-            write_framed(out, |out| fields.iter().for_each(|field| write_element(field.name, field.value, out)));
+        View::Built(_) => {
+            write_framed(out, |out| document.iter().for_each(|field| write_element(field.name, field.value, out)));
         }
     }
 }
@@ -354,7 +354,7 @@ pub fn size(value: Value) -> usize {
         Value::Regex(Regex(bytes)) | Value::DbPointer(DbPointer(bytes)) => bytes.len(),
         Value::Document(document) => match document.view() {
             View::Raw(bytes) => bytes.len(),
-            View::Built(fields) => fields.iter().fold(5, |sum, field| sum + 2 + field.name.len() + size(field.value)),
+            View::Built(_) => document.iter().fold(5, |sum, field| sum + 2 + field.name.len() + size(field.value)),
         },
         Value::Array(array) => match array.view() {
             View::Raw(bytes) => bytes.len(),

@@ -60,22 +60,6 @@ impl<'a, T> Packed<'a, T> {
             View::Built(items) => Iter::Built(items.iter()),
         }
     }
-
-    #[inline]
-    fn len(self) -> usize {
-        match self.view() {
-            View::Raw(bytes) => bson::Elements::new(bytes).count(),
-            View::Built(items) => items.len(),
-        }
-    }
-
-    #[inline]
-    fn has_items(self) -> bool {
-        match self.view() {
-            View::Raw(bytes) => bytes.len() > bson::EMPTY.len(),
-            View::Built(items) => !items.is_empty(),
-        }
-    }
 }
 
 #[derive(Clone)]
@@ -111,14 +95,37 @@ impl<'a> From<Field<'a>> for Value<'a> {
     }
 }
 
+/// The fields of a document, without its gaps.
+#[derive(Clone)]
+pub struct Fields<'a>(Iter<'a, Field<'a>>);
+
+impl<'a> Iterator for Fields<'a> {
+    type Item = Field<'a>;
+
+    #[inline(always)]
+    fn next(&mut self) -> Option<Field<'a>> {
+        match &mut self.0 {
+            Iter::Built(fields) => fields.find(|field| !field.value.is_missing()).copied(),
+            raw => raw.next(),
+        }
+    }
+
+    #[inline]
+    fn size_hint(&self) -> (usize, Option<usize>) {
+        (0, self.0.size_hint().1)
+    }
+}
+
 /// Fields in order. A name may repeat, and then a look-up finds the first.
+///
+/// A field with a missing value is a gap. No reader sees it, but as in MongoDB it holds the place for a later stage
+/// that sets that name.
 #[derive(Clone, Copy)]
 pub struct Document<'a>(Packed<'a, Field<'a>>);
 
 impl<'a> Document<'a> {
     pub const EMPTY: Self = Self::new(&[]);
 
-    /// No field may be missing.
     #[inline]
     pub const fn new(fields: &'a [Field<'a>]) -> Self {
         Self(Packed::new(View::Built(fields)))
@@ -150,19 +157,24 @@ impl<'a> Document<'a> {
     }
 
     #[inline]
-    pub fn iter(self) -> Iter<'a, Field<'a>> {
+    pub fn iter(self) -> Fields<'a> {
+        Fields(self.iter_with_gaps())
+    }
+
+    #[inline]
+    pub fn iter_with_gaps(self) -> Iter<'a, Field<'a>> {
         self.0.iter()
     }
 
-    /// Walks a raw document.
+    /// Walks the document.
     #[inline]
     pub fn len(self) -> usize {
-        self.0.len()
+        self.iter().count()
     }
 
     #[inline]
     pub fn is_empty(self) -> bool {
-        !self.0.has_items()
+        self.iter().next().is_none()
     }
 
     #[inline(always)]
@@ -176,17 +188,15 @@ impl<'a> Document<'a> {
         }
     }
 
-    /// A copy in which `name` has `value`, in its old place or else at the end. A missing value removes it.
+    /// A copy in which `name` has `value`, in its old place or else at the end. A missing value leaves a gap.
     #[inline]
     pub fn with(self, name: &'a [u8], value: Value<'a>, arena: &'a Arena) -> Self {
-        let old = self.iter();
+        let old = self.iter_with_gaps();
         let mut fields = ArenaVec::with_capacity_in(old.size_hint().1.unwrap_or(15) + 1, arena);
         old.for_each(|field| fields.push(field));
-        match (fields.iter().position(|field| same_bytes(field.name, name)), value) {
-            (Some(at), Value::Missing) => drop(fields.remove(at)),
-            (Some(at), _) => fields[at].value = value,
-            (None, Value::Missing) => {}
-            (None, _) => fields.push(Field { name, value }),
+        match fields.iter_mut().find(|field| same_bytes(field.name, name)) {
+            Some(field) => field.value = value,
+            None => fields.push(Field { name, value }),
         }
         Self::new(fields.into_bump_slice())
     }
@@ -223,12 +233,18 @@ impl<'a> Array<'a> {
     /// Walks a raw array.
     #[inline]
     pub fn len(self) -> usize {
-        self.0.len()
+        match self.view() {
+            View::Raw(bytes) => bson::Elements::new(bytes).count(),
+            View::Built(items) => items.len(),
+        }
     }
 
     #[inline]
     pub fn is_empty(self) -> bool {
-        !self.0.has_items()
+        match self.view() {
+            View::Raw(bytes) => bytes.len() == bson::EMPTY.len(),
+            View::Built(items) => items.is_empty(),
+        }
     }
 
     /// Walks a raw array: for many look-ups, use [`Self::to_slice`].
@@ -252,7 +268,7 @@ impl<'a> Array<'a> {
 
 impl<'a> IntoIterator for Document<'a> {
     type Item = Field<'a>;
-    type IntoIter = Iter<'a, Field<'a>>;
+    type IntoIter = Fields<'a>;
 
     #[inline]
     fn into_iter(self) -> Self::IntoIter {

@@ -39,7 +39,7 @@ pub const MAX_SIZE: usize = 256 << 20;
 #[derive(Clone, Copy, Default)]
 #[repr(u64)]
 pub enum Value<'a> {
-    /// No value at all. It never stands inside a document or an array.
+    /// No value at all. It never stands in an array, and in a document only as a gap (see [`Document`]).
     #[default]
     Missing,
     Undefined,

@@ -7,7 +7,7 @@ use anyhow::{Result, ensure};
 use super::array::{Members, array};
 use super::{Expr, Operator, named};
 use crate::plan::Compiler;
-use crate::value::{Arena, ArenaVec, Collation, Document, Field, Path, Spec, Value, same_bytes};
+use crate::value::{Arena, ArenaVec, Collation, Document, Field, Path, Spec, Value};
 
 pub const OPERATORS: &[Operator] = &[
     Operator::new(
@@ -26,13 +26,13 @@ pub const OPERATORS: &[Operator] = &[
         "$setField",
         "Sets a field by its exact name.",
         (r#"{$setField: {field: "price.usd", input: {}, value: 9}}"#, r#"{"price.usd": 9}"#),
-        |c, spec| edit(c, b"$setField", spec),
+        |c, spec| set_field(c, named(spec, ["field", "input", "value"])?),
     ),
     Operator::new(
         "$unsetField",
         "Removes a field by its exact name.",
         (r#"{$unsetField: {field: "a", input: {a: 1, b: 2}}}"#, "{b: 2}"),
-        |c, spec| edit(c, b"$unsetField", spec),
+        |c, spec| named(spec, ["field", "input"]).and_then(|[name, input]| set_field(c, [name, input, Value::Missing])),
     ),
     Operator::new(
         "$objectToArray",
@@ -112,50 +112,19 @@ fn get_field(c: &mut Compiler, spec: Spec) -> Result<Expr> {
     }))
 }
 
-/// `$setField` and `$unsetField`. Nested ones edit a single copy, in which a field that is removed and then set
-/// again has its old place, as in MongoDB.
-fn edit(c: &mut Compiler, name: &'static [u8], value: Spec) -> Result<Expr> {
-    let (mut names, mut args) = (Vec::new(), Vec::new());
-    let mut input = Value::document([(name, value)], c.arena);
-    while let Some(call) = input.as_document().filter(|call| call.len() == 1) {
-        let [name, inner, value] = match (call.get("$setField"), call.get("$unsetField")) {
-            (Value::Missing, Value::Missing) => break,
-            (Value::Missing, spec) => {
-                named(spec, ["field", "input"]).map(|[name, inner]| [name, inner, Value::Missing])?
-            }
-            (spec, _) => named(spec, ["field", "input", "value"])?,
-        };
-        names.insert(0, literal_name(c, name)?);
-        args.insert(0, c.optional(value)?);
-        input = inner;
-    }
-    args.push(c.expr(input)?);
-    Ok(Expr::lazy(args, move |args, row| {
-        let input = args[names.len()].eval(row)?;
-        if input.is_nullish() {
-            return Ok(Value::Null);
-        }
-        let mut fields = ArenaVec::from_iter_in(document(input)?, row.arena);
-        for (name, arg) in names.iter().zip(args) {
-            let value = arg.eval(row)?;
-            match fields.iter_mut().find(|field| same_bytes(field.name, name)) {
-                Some(field) => field.value = value,
-                None => fields.push(Field { name, value }),
-            }
-        }
-        fields.retain(|field| !field.value.is_missing());
-        Ok(fields.into())
-    }))
-}
-
-fn literal_name(c: &mut Compiler, name: Spec) -> Result<&'static [u8]> {
+fn set_field(c: &mut Compiler, [name, input, value]: [Spec; 3]) -> Result<Expr> {
     let is_literal = match name {
         Value::String(text) => !text.starts_with(b"$"),
         Value::Document(call) => call.iter().all(|field| matches!(field.name, b"$literal" | b"$const")),
         _ => false,
     };
     let constant = c.expr(name)?.constant().filter(|_| is_literal);
-    new_field_name(constant.ok_or_else(|| name.expected("a plain string or a $literal as the field's name"))?)
+    let name =
+        new_field_name(constant.ok_or_else(|| name.expected("a plain string or a $literal as the field's name"))?)?;
+    Ok(Expr::lazy([c.expr(input)?, c.optional(value)?], move |args, row| match args[0].eval(row)? {
+        input if input.is_nullish() => Ok(Value::Null),
+        input => Ok(document(input)?.with(name, args[1].eval(row)?, row.arena).into()),
+    }))
 }
 
 fn to_pairs<'a>([input]: [Value<'a>; 1], arena: &'a Arena) -> Result<Value<'a>> {

@@ -26,7 +26,7 @@ pub const STAGES: &[StageEntry] = &[
             r#"{$limit: 1}, {$project: {title: 1, length: "$pages"}}"#,
             r#"[{_id: 1, title: "The Great Gatsby", length: 218}]"#,
         ),
-        |c, spec| one(Reshape(parse::project(c, spec)?)),
+        |c, spec| one(Reshape(parse::project(c, spec)?.with_gaps(&c.place))),
     ),
     StageEntry::new(
         "$addFields",
@@ -35,19 +35,19 @@ pub const STAGES: &[StageEntry] = &[
             r#"{$limit: 1}, {$project: {pages: 1}}, {$addFields: {long: {$gt: ["$pages", 1000]}}}"#,
             "[{_id: 1, pages: 218, long: false}]",
         ),
-        |c, spec| one(Reshape(parse::add_fields(c, spec)?)),
+        |c, spec| one(Reshape(parse::add_fields(c, spec)?.with_gaps(&c.place))),
     ),
     StageEntry::new(
         "$set",
         "Another name for $addFields.",
         (r#"{$limit: 1}, {$project: {_id: 1}}, {$set: {"loan.days": 14}}"#, "[{_id: 1, loan: {days: 14}}]"),
-        |c, spec| one(Reshape(parse::add_fields(c, spec)?)),
+        |c, spec| one(Reshape(parse::add_fields(c, spec)?.with_gaps(&c.place))),
     ),
     StageEntry::new(
         "$unset",
         "Drops the given fields.",
         (r#"{$limit: 1}, {$unset: ["title", "language", "subjects", "shelf"]}"#, "[{_id: 1, pages: 218}]"),
-        |_, spec| one(Reshape(parse::unset(spec)?)),
+        |c, spec| one(Reshape(parse::unset(spec)?.with_gaps(&c.place))),
     ),
     StageEntry::new(
         "$replaceRoot",

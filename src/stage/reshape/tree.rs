@@ -7,7 +7,7 @@ use anyhow::{Result, bail};
 use hashbrown::HashMap;
 
 use crate::expr::{Expr, Row};
-use crate::plan::Needs;
+use crate::plan::{Needs, Place};
 use crate::value::{Arena, ArenaVec, Document, Field, Path, Value, same_bytes};
 
 /// Up to this many names, comparing each beats hashing.
@@ -28,6 +28,8 @@ pub struct Tree {
     is_inclusion: bool,
     /// Something is computed at or below this level, so whatever stands here becomes a document.
     computes: bool,
+    /// A field that ends up missing holds its place.
+    leaves_gaps: bool,
 }
 
 impl Tree {
@@ -38,7 +40,7 @@ impl Tree {
     /// Refuses a path that lies within an earlier one, or holds it.
     pub fn insert(&mut self, path: &Path, action: Action) -> Result<()> {
         let mut tree = self;
-        let computes = matches!(action, Action::Compute(_));
+        let computes = action.computes();
         let Some((last, parents)) = path.0.split_last() else { bail!("a field path cannot be empty") };
         for name in parents {
             tree.computes |= computes;
@@ -52,6 +54,23 @@ impl Tree {
         tree.computes |= computes;
         tree.push(last, action);
         Ok(())
+    }
+
+    /// MongoDB leaves none where it only cuts fields out of a document as stored.
+    pub fn with_gaps(mut self, place: &Place) -> Self {
+        if self.computes || !place.sees_stored {
+            self.leave_gaps();
+        }
+        self
+    }
+
+    fn leave_gaps(&mut self) {
+        self.leaves_gaps = true;
+        for (_, action) in &mut self.entries {
+            if let Action::Enter(inner) = action {
+                inner.leave_gaps();
+            }
+        }
     }
 
     fn push(&mut self, name: &'static [u8], action: Action) -> usize {
@@ -74,15 +93,17 @@ impl Tree {
         let others = if self.is_inclusion { 0 } else { input.iter().size_hint().1.unwrap_or(16) };
         let mut output = ArenaVec::with_capacity_in(others + self.entries.len(), row.arena);
         let mut push = |name, value: Value<'a>| {
-            if !value.is_missing() {
+            if self.leaves_gaps || !value.is_missing() {
                 output.push(Field { name, value });
             }
         };
-        for Field { name, value } in input {
+        for Field { name, value } in input.iter_with_gaps() {
             match self.find(name).map(|at| (&self.entries[at].1, &mut seen[at])) {
-                Some((Action::Drop, _)) => {}
+                Some((Action::Drop, _)) => push(name, Value::Missing),
                 // An inclusion puts what it computes at the end, even if the input has a field of that name.
                 Some((Action::Compute(_), _)) if self.is_inclusion => {}
+                // Nor does it carry a gap over.
+                Some(_) if self.is_inclusion && value.is_missing() => {}
                 Some((action, seen @ false)) => {
                     *seen = true;
                     push(name, action.apply(value, row)?);
@@ -92,7 +113,8 @@ impl Tree {
             }
         }
         if self.computes {
-            for ((name, action), _) in self.entries.iter().zip(seen).filter(|(_, seen)| !**seen) {
+            for ((name, action), _) in self.entries.iter().zip(seen).filter(|((_, it), seen)| !**seen && it.computes())
+            {
                 push(name, action.apply(Value::Missing, row)?);
             }
         }
@@ -129,7 +151,8 @@ impl Tree {
             let inner = wanted.unwrap_or(&nothing);
             let passed = match &mut action {
                 Action::Keep => Some(inner.clone()),
-                Action::Drop => None,
+                // A gap holds the field's place.
+                Action::Drop => self.leaves_gaps.then(Needs::default),
                 Action::Enter(tree) => Some(tree.narrow(inner, read)),
                 Action::Compute(expr) => {
                     expr.add_needs_for(inner, read);
@@ -168,6 +191,10 @@ impl Action {
             Self::Compute(expr) => expr.eval(row),
             Self::Enter(tree) => tree.enter(value, row),
         }
+    }
+
+    fn computes(&self) -> bool {
+        matches!(self, Self::Compute(_) | Self::Enter(Tree { computes: true, .. }))
     }
 
     fn can_fail(&self) -> bool {
