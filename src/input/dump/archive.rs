@@ -276,11 +276,14 @@ fn documents_in(bytes: &[u8], left: &mut usize) -> usize {
     end.min(bytes.len())
 }
 
+/// The one reader, as it passes from feed to feed, unless it could not be opened.
+type Turn = Result<Box<Blocks>>;
+
 /// The feeds of an archive. They share one reader, so asking for the next waits until the last is done with.
 pub struct Runs {
     archive: Arc<Archive>,
     wanted: Vec<Arc<Stored>>,
-    returned: Receiver<Result<Box<Blocks>>>,
+    returned: Receiver<Turn>,
     /// Once the archive has ended, the collections that it left incomplete and that are yet to be reported.
     unfinished: Vec<usize>,
 }
@@ -333,7 +336,7 @@ impl Runs {
 /// The documents of consecutive blocks of one collection.
 struct Run {
     index: usize,
-    lent: Option<(Box<Blocks>, Sender<Result<Box<Blocks>>>)>,
+    lent: Option<(Box<Blocks>, Sender<Turn>)>,
 }
 
 impl Run {
