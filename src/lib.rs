@@ -12,6 +12,7 @@ pub mod cli;
 pub mod error;
 pub mod exec;
 pub mod expr;
+pub mod follow;
 pub mod input;
 pub mod inspect;
 pub mod output;

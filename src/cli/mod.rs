@@ -1,5 +1,6 @@
 //! The command line: its definition, the way from its arguments to a run, and all that goes to standard error.
 
+mod empty;
 mod hint;
 pub mod ops;
 mod options;

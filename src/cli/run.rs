@@ -7,11 +7,14 @@ use std::time::Instant;
 use anyhow::{Context, Result, ensure};
 use wildmatch::WildMatch;
 
+use super::empty::Watch;
 use super::progress::Progress;
 use super::report;
 use crate::error::Mark;
 use crate::exec::{self, Runtime};
+use crate::follow;
 use crate::input::{self, Catalog, Collection};
+use crate::output::file::Arrival;
 use crate::output::{self, Habit, Output};
 use crate::plan::{Compiler, Needs, Plan};
 use crate::syntax::Statement;
@@ -23,6 +26,9 @@ use crate::value::{Collation, Spec, Value};
 pub struct Options {
     #[command(flatten, next_help_heading = "Input")]
     input: input::Options,
+    /// Keep reading a file as it grows, and keep the result up to date
+    #[arg(long, help_heading = "Input")]
+    follow: bool,
     #[command(flatten, next_help_heading = "Output")]
     pub output: output::Options,
     #[command(flatten, next_help_heading = "Running")]
@@ -63,14 +69,26 @@ pub fn run(statement: Statement, inputs: &[PathBuf], mut options: Options, now: 
 
     let to_file = options.output.output.is_some();
     let output = Output::new(options.output, Habit::Documents, catalog)?;
-    let written = Progress::during(&env.runtime.stats, size, |progress| {
-        plan.prepare(env)?;
-        let results = plan.run(env)?;
-        output.write(if to_file { results } else { progress.make_way(results, env) }, env)
-    });
+    let is_piped = collection.is_some() && follow::is_piped(inputs);
+    let watch = (!options.follow).then(|| Watch::new(plan, is_piped));
+    let written = match &watch {
+        None => follow::run(plan, inputs, &output, env),
+        Some(watch) => Progress::during(&env.runtime.stats, size, |progress| {
+            if is_piped {
+                Arrival::Piped.announce();
+            }
+            plan.prepare(env)?;
+            let results = watch.run(plan, env)?;
+            output.write(if to_file { results } else { progress.make_way(results, env) }, env)
+        }),
+    };
     report::skipped(&env.runtime.stats);
     if let (true, Ok(written)) = (options.stats, &written) {
         report::stats(env.runtime, *written, started.elapsed());
+    }
+    // Last, since a second look at the input must not count in the figures.
+    if let Some(watch) = watch.filter(|_| written.is_ok() || output.fails_empty()) {
+        watch.report(plan, env);
     }
     written.map(drop)
 }

@@ -3,11 +3,14 @@
 mod cases;
 mod cli;
 mod examples;
+mod follow;
+mod hints;
 mod inputs;
 mod inspect;
 mod numbers;
 mod outputs;
 mod properties;
+mod recipes;
 mod scanners;
 pub mod support;
 mod syntax;

@@ -1,6 +1,7 @@
 //! Where the bytes go: standard output, a device or pipe, or a file that is replaced in one step.
 
 mod compress;
+mod live;
 mod out_dir;
 mod replacement;
 
@@ -15,6 +16,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, anyhow, bail};
 
 pub use compress::Codec;
+pub use live::{Arrival, Board, notice};
 pub use out_dir::OutDir;
 pub use replacement::create_directories;
 

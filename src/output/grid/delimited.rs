@@ -3,23 +3,25 @@
 use anyhow::Result;
 use bstr::ByteSlice;
 
-use super::{Cell, Kind, cells, rows, tabulate};
+use super::{Cell, Columns, Kind, cells, rows, tabulate};
 use crate::exec::{Env, Spool, Stream};
 use crate::expr::Row;
-use crate::output::file::Destination;
+use crate::output::file::{Arrival, Destination, notice};
 use crate::output::{escape, printer};
 use crate::value::{Arena, Document, Value};
 
 /// Keeps the rows until every column is known, and then lays them out in parallel.
 pub fn print_sheet(documents: Stream, delimiter: u8, header: bool, out: &Destination, env: Env) -> Result<()> {
+    let mut sheet = Sheet { delimiter, width: 0, on_terminal: out.terminal_width().is_some() };
+    if out.arrival() == Arrival::Followed {
+        return print_growing_sheet(documents, sheet, header, out, env);
+    }
     let mut spool = Spool::new(env.runtime);
-    let columns = tabulate(documents, env, |block, _| spool.push(block), || Ok(()))?;
-    let sheet = Sheet { delimiter, width: columns.count(), on_terminal: out.terminal_width().is_some() };
+    let keep = |block: Vec<u8>, _: &_| if block.is_empty() { Ok(()) } else { spool.push(block) };
+    let columns = tabulate(documents, env, keep, || Ok(()))?;
+    sheet.width = columns.count();
     if header && sheet.width > 0 {
-        let (headings, mut line) = (columns.headings(), Vec::new());
-        let cells = headings.iter().enumerate().map(|(column, text)| Cell { column, kind: Kind::Text, text });
-        sheet.write_line(cells, &Arena::new(), &mut line);
-        out.write(&line)?;
+        out.write(&sheet.header(&columns))?;
     }
     // Streams carry documents, so each row travels as the only field of one.
     let carried = Stream::each(env, 0..spool.block_count(), |at, emit| {
@@ -33,6 +35,28 @@ pub fn print_sheet(documents: Stream, delimiter: u8, header: bool, out: &Destina
         sheet.write_line(carrier.document.get("").as_bytes().into_iter().flat_map(cells), carrier.arena, line);
         Ok(())
     })
+}
+
+/// The header has the columns of the first rows. A late one extends the lines to the right, and is announced.
+fn print_growing_sheet(documents: Stream, mut sheet: Sheet, header: bool, out: &Destination, env: Env) -> Result<()> {
+    let take = |block: Vec<u8>, columns: &Columns| {
+        let (known, mut arena, mut text) =
+            (std::mem::replace(&mut sheet.width, columns.count()), Arena::new(), Vec::new());
+        if header && known == 0 && sheet.width > 0 {
+            text = sheet.header(columns);
+        } else if header && known < sheet.width {
+            for (heading, number) in columns.headings().iter().zip(1..).skip(known) {
+                notice(&format!("column {number}, which came after the header, is {}", heading.as_bstr()));
+            }
+        }
+        for row in rows(&block) {
+            arena.reset();
+            sheet.write_line(cells(row), &arena, &mut text);
+            out.documents.add(1);
+        }
+        out.write(&text)
+    };
+    tabulate(documents, env, take, || out.tidy()).map(drop)
 }
 
 /// Prints as documents arrive. A line has the columns seen by then, so a late one extends the lines to the right.
@@ -94,6 +118,13 @@ struct Sheet {
 }
 
 impl Sheet {
+    fn header(&self, columns: &Columns) -> Vec<u8> {
+        let (headings, mut line) = (columns.headings(), Vec::new());
+        let cells = headings.iter().enumerate().map(|(column, text)| Cell { column, kind: Kind::Text, text });
+        self.write_line(cells, &Arena::new(), &mut line);
+        line
+    }
+
     fn write_line<'a>(&self, cells: impl Iterator<Item = Cell<'a>>, arena: &Arena, out: &mut Vec<u8>) {
         let start = out.len();
         write_line(cells, self.width, self.delimiter, arena, out, |cell, out| self.write_cell(cell, out));

@@ -80,7 +80,8 @@ impl Header {
     }
 }
 
-/// Hands the rows to `take`, in blocks and in order, with the columns known by then. `tidy` is [`Sink::tidy`].
+/// Hands the rows to `take`, in blocks and in order, with the columns known by then. A task with no rows gives an
+/// empty block. `tidy` is [`Sink::tidy`].
 pub fn tabulate(
     documents: Stream,
     env: Env,
@@ -128,7 +129,7 @@ impl<T: FnMut(Vec<u8>, &Columns) -> Result<()> + Send, U: Fn() -> Result<()> + S
         if !numbers.iter().copied().eq(0..numbers.len()) {
             part.renumber(&numbers);
         }
-        if part.rows.is_empty() { Ok(()) } else { take(part.rows, columns) }
+        take(part.rows, columns)
     }
 
     fn tidy(&self) -> Result<()> {

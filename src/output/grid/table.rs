@@ -1,6 +1,7 @@
 //! Tables, a page at a time, so that a huge result starts printing at once and each page has all its columns.
 
 use std::collections::BTreeMap;
+use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use comfy_table::presets::UTF8_FULL_CONDENSED;
@@ -10,7 +11,7 @@ use unicode_width::UnicodeWidthStr;
 use super::{Cell, Columns, Kind, cells, rows, tabulate};
 use crate::exec::{Env, Stream};
 use crate::output::escape;
-use crate::output::file::Destination;
+use crate::output::file::{Arrival, Destination};
 use crate::output::relay::Relay;
 
 const UPRIGHTS: ContentLineStyle = ContentLineStyle::new('│', '│', '│');
@@ -19,6 +20,10 @@ const STYLE: TableStyle = UTF8_FULL_CONDENSED.header_lines(UPRIGHTS).content_lin
 const PAGE_ROWS: usize = 1000;
 const PAGE_CELLS: usize = 100_000;
 const PAGE_BYTES: usize = 1 << 20;
+
+/// A page that has waited this long is drawn as it is, once a task of a pipe brings so few bytes.
+const PATIENCE: Duration = Duration::from_millis(200);
+const TRICKLE: u64 = 16 << 10;
 
 /// A page of so few rows has room to wrap long text over several lines.
 const FEW_ROWS: usize = 20;
@@ -32,6 +37,9 @@ const FRAME: usize = 3;
 pub fn print(documents: Stream, header: bool, out: &Destination, env: Env) -> Result<()> {
     let layout = Layout { header, width: out.terminal_width(), colour: out.has_colour() };
     let (mut page, full) = (Page::default(), Relay::new());
+    let bytes_read = &env.runtime.stats.bytes_read;
+    let (read_before, is_live) = (bytes_read.get(), out.arrival() != Arrival::Stored);
+    let mut read = read_before;
     let take = |block: Vec<u8>, columns: &Columns| {
         if page.headings.len() < columns.count() {
             page.headings = columns.headings();
@@ -39,9 +47,14 @@ pub fn print(documents: Stream, header: bool, out: &Destination, env: Env) -> Re
         for row in rows(&block) {
             out.documents.add(1);
             if page.add(row) {
-                let next = Page { headings: page.headings.clone(), ..Page::default() };
-                full.add(std::mem::replace(&mut page, next));
+                full.add(page.turn());
             }
+        }
+        let earlier = std::mem::replace(&mut read, bytes_read.get());
+        // After a blocking stage nothing is read, and that is no pause.
+        let is_slow = is_live && read > read_before && (read - earlier).max(block.len() as u64) < TRICKLE;
+        if is_slow && page.begun.is_some_and(|begun| begun.elapsed() >= PATIENCE) {
+            full.add(page.turn());
         }
         Ok(())
     };
@@ -60,12 +73,21 @@ struct Page {
     /// One more than the last column in use.
     width: usize,
     headings: Vec<Vec<u8>>,
+    /// When its first row came.
+    begun: Option<Instant>,
 }
 
 impl Page {
+    /// Gives this page, and starts the next.
+    fn turn(&mut self) -> Self {
+        let next = Self { headings: self.headings.clone(), ..Self::default() };
+        std::mem::replace(self, next)
+    }
+
     /// Returns whether the page is now full.
     fn add(&mut self, row: &[u8]) -> bool {
         self.rows.extend_from_slice(row);
+        self.begun.get_or_insert_with(Instant::now);
         self.count += 1;
         self.width = cells(row).fold(self.width, |width, cell| width.max(cell.column + 1));
         self.count >= PAGE_ROWS || self.count * self.width >= PAGE_CELLS || self.rows.len() >= PAGE_BYTES

@@ -116,7 +116,7 @@ impl Merge {
 
         let lock = target.lock()?;
         let skipped = env.runtime.stats.documents_skipped.get();
-        let mut existing = Cursor::new(self.sort_existing(target.read(&lock)?.run(env)?, env)?)?;
+        let mut existing = Cursor::new(target.read(&lock, env, |stored| self.sort_existing(stored, env))?)?;
         ensure!(
             env.runtime.stats.documents_skipped.get() == skipped,
             "the target has damaged documents, which would be lost"

@@ -50,12 +50,13 @@ fn out(c: &mut Compiler, spec: Spec) -> Result<Stages> {
     Write::stage(c, name, None)
 }
 
-struct Write {
+pub struct Write {
     name: Name,
     /// None for `$out`.
     merge: Option<Merge>,
     catalog: &'static Catalog,
     target: Option<Target>,
+    repeats: bool,
 }
 
 impl Write {
@@ -64,13 +65,18 @@ impl Write {
             anyhow::bail!("it cannot stand inside {outer}");
         }
         ensure!(c.place.is_last, "it can only be the last stage");
-        one(Self { name, merge, catalog: c.catalog, target: None })
+        one(Self { name, merge, catalog: c.catalog, target: None, repeats: false })
+    }
+
+    /// Announces that it will run many times, each run in the place of the one before.
+    pub fn repeat(&mut self) {
+        self.repeats = true;
     }
 }
 
 impl Stage for Write {
     fn prepare(&mut self, env: Env<'static>) -> Result<()> {
-        let mut target = Target::open(&self.name, self.catalog)?;
+        let mut target = Target::open(&self.name, self.catalog, self.repeats)?;
         if let Some(merge) = &mut self.merge {
             merge.prepare(&mut target, env)?;
         }

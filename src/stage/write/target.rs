@@ -1,8 +1,10 @@
 //! A collection in the out directory: what it holds now, and putting new contents in its place.
 
 use std::fs::{self, File};
-use std::io::{ErrorKind, IsTerminal, Write};
+use std::io::ErrorKind;
+use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
+use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use anyhow::{Context, Result, anyhow, ensure};
@@ -11,12 +13,12 @@ use super::name::Name;
 use super::rules::Rules;
 use super::unique;
 use crate::error::Mark;
-use crate::exec::{Env, Records, Sink, Sorter, Stream};
+use crate::exec::{Env, Records, Sink, Sorter, Spool, Stream, lock};
 use crate::expr::Row;
 use crate::input::{Catalog, Collection};
-use crate::output::file::{Destination, OutDir, create_directories, protect};
+use crate::output::file::{Destination, OutDir, create_directories, notice, protect};
 use crate::output::json::{self, Dialect, Style};
-use crate::plan::{Compiler, Plan};
+use crate::plan::Compiler;
 use crate::value::{Array, Collation, MAX_SIZE, Spec, bson};
 
 /// The largest document that mongorestore takes.
@@ -32,7 +34,21 @@ pub struct Target {
     catalog: &'static Catalog,
     /// The size of the largest document written.
     largest: AtomicUsize,
+    /// None unless the stage runs many times.
+    history: Option<Mutex<History>>,
 }
+
+/// What lets a repeated `$merge` count nothing twice.
+#[derive(Default)]
+struct History {
+    /// The documents that the target had before the first run.
+    original: Option<Spool>,
+    /// The file that the last run wrote.
+    written: Option<Stamp>,
+}
+
+/// The inode, length and time of change of a file.
+type Stamp = (u64, u64, i64, i64);
 
 /// Keeps other runs out of the database's directory. It needs no file, and ends with the process.
 pub struct Lock {
@@ -40,7 +56,7 @@ pub struct Lock {
 }
 
 impl Target {
-    pub fn open(name: &Name, catalog: &'static Catalog) -> Result<Self> {
+    pub fn open(name: &Name, catalog: &'static Catalog, repeats: bool) -> Result<Self> {
         let out = OutDir::get();
         if out.has_rival {
             return Err(anyhow!("it leaves nothing for -o to write; --out-dir says where the collection goes")).usage();
@@ -63,7 +79,8 @@ impl Target {
         let described = described.with_context(|| format!("cannot read {}", metadata.display()))?;
         let rules = Rules::new(described, name, &mut Compiler::new(catalog, Collation::BINARY, 0));
         let rules = rules.with_context(|| format!("cannot write to {name}"))?;
-        Ok(Self { rules, inherited, folder: out.path.join(&name.db), data, metadata, catalog, largest: 0.into() })
+        let (folder, history) = (out.path.join(&name.db), repeats.then(Mutex::default));
+        Ok(Self { rules, inherited, folder, data, metadata, catalog, largest: 0.into(), history })
     }
 
     pub fn lock(&self) -> Result<Lock> {
@@ -76,11 +93,28 @@ impl Target {
         create_directories(&self.folder).with_context(|| format!("cannot create {}", self.folder.display()))
     }
 
-    /// A plan that reads what the collection holds now, which another run may have written since it was opened.
-    pub fn read(&self, _: &Lock) -> Result<Plan> {
+    /// Gives `take` what the collection holds now, which another run may have written since it was opened.
+    /// A stage that repeats gets what it held the first time.
+    pub fn read<T>(&self, _: &Lock, env: Env, take: impl FnOnce(Stream) -> Result<T>) -> Result<T> {
         let stored =
             if self.data.try_exists()? { Some(Collection::of_file(&self.data)?) } else { self.inherited.clone() };
-        Compiler::new(self.catalog, Collation::BINARY, 0).plan(stored, Array::EMPTY.into())
+        let plan = Compiler::new(self.catalog, Collation::BINARY, 0).plan(stored, Array::EMPTY.into())?;
+        let Some(history) = &self.history else { return take(plan.run(env)?) };
+        let History { original, written } = &mut *lock(history);
+        ensure!(
+            written.is_none() || *written == self.stamp(),
+            "something else has changed {}, and --follow would undo that",
+            self.data.display()
+        );
+        let original = match original {
+            Some(original) => original,
+            None => original.insert(Spool::of_documents(plan.run(env)?, env)?),
+        };
+        take(Spool::stream(&*original, env))
+    }
+
+    fn stamp(&self) -> Option<Stamp> {
+        self.data.metadata().ok().map(|file| (file.ino(), file.len(), file.mtime(), file.mtime_nsec()))
     }
 
     /// Writes the documents, each with its `_id`, and checks the unique indexes. Nothing shows until the commit.
@@ -94,25 +128,26 @@ impl Target {
     }
 
     /// The data goes last, so that it is never there without its indexes.
-    pub fn commit(&self, data: Destination, lock: Lock, detail: &str) -> Result<()> {
+    pub fn commit(&self, data: Destination, turn: Lock, detail: &str) -> Result<()> {
         let (metadata, mut text) = (Destination::open(Some(&self.metadata))?, Vec::new());
         json::write(self.rules.metadata.into(), Style { dialect: Dialect::Canonical, ..Style::RELAXED }, &mut text);
         metadata.write(&text)?;
         metadata.finish()?;
         let count = data.documents.get();
         data.finish()?;
-        drop(lock);
+        let earlier = self.history.as_ref().map(|history| std::mem::replace(&mut lock(history).written, self.stamp()));
+        drop(turn);
         OutDir::get().mark_written(count);
 
-        let plural = if count == 1 { "" } else { "s" };
-        // The progress bar may still be on this line.
-        let clear = if std::io::stderr().is_terminal() { "\r\x1b[K" } else { "" };
-        let mut report = format!("{clear}dumpq: wrote {count} document{plural} to {}{detail}\n", self.data.display());
-        if self.largest.load(Relaxed) > RESTORABLE {
-            report += "dumpq: mongorestore will refuse that file, since it holds a document over 16 MiB\n";
+        let (path, plural) = (self.data.display(), if count == 1 { "" } else { "s" });
+        match earlier {
+            None => notice(&format!("wrote {count} document{plural} to {path}{detail}")),
+            Some(None) => notice(&format!("keeping {path} up to date")),
+            Some(Some(_)) => {}
         }
-        // The work is done, whether or not anybody listens.
-        let _ = std::io::stderr().write_all(report.as_bytes());
+        if self.largest.load(Relaxed) > RESTORABLE {
+            notice(&format!("mongorestore will refuse {path}, since it holds a document over 16 MiB"));
+        }
         Ok(())
     }
 }

@@ -1,0 +1,127 @@
+//! Hints for a `$match` that passed nothing, lest a slip in it be taken for a gap in the data.
+//!
+//! A filter that the scanner applies is looked into afterwards, by reading the input again. A later one has its input
+//! surveyed on the way. Either is left alone from the first document that passes.
+
+mod head;
+mod question;
+mod survey;
+mod variable;
+
+use std::io::Write;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+use anstyle::AnsiColor;
+use anyhow::Result;
+use indicatif::HumanCount;
+
+use super::report::printable;
+use crate::exec::{Emit, Env, Stream, Task};
+use crate::plan::{Needs, Plan};
+use crate::scan::{self, Reading};
+use crate::stage::select::Match;
+use head::Head;
+use survey::Survey;
+
+/// What is seen of the filters of one run.
+pub struct Watch {
+    sieve_passed: AtomicBool,
+    /// For each step, if it is a `$match`.
+    steps: Vec<Option<(Survey, AtomicBool)>>,
+    /// None if the input can be read again.
+    head: Option<Head>,
+}
+
+impl Watch {
+    pub fn new(plan: &mut Plan, is_piped: bool) -> Self {
+        let stages = plan.pipeline.steps.iter_mut().map(|step| step.stage.downcast_mut::<Match>());
+        let steps = stages.map(|stage| stage.map(|Match(filter)| (Survey::of(filter), false.into()))).collect();
+        let head = (is_piped && plan.reading.sieve.is_some()).then(Head::default);
+        Self { sieve_passed: plan.reading.sieve.is_none().into(), steps, head }
+    }
+
+    /// As [`Plan::run`].
+    pub fn run<'p>(&'p self, plan: &'p Plan, env: Env<'p>) -> Result<Stream<'p>> {
+        let input = match (&plan.collection, &self.head) {
+            (Some(collection), Some(head)) => scan::stream_feeds(head.tap(collection.feeds()), &plan.reading, env),
+            (Some(collection), None) => scan::stream(collection, &plan.reading, env),
+            (None, _) => Stream::empty(),
+        };
+        let mut steps = plan.pipeline.steps.iter().zip(&self.steps);
+        steps.try_fold(input.noting(&self.sieve_passed), |input, (step, watched)| {
+            let Some((survey, passed)) = watched else { return step.run(input, env) };
+            let input = input.peeking(|| !passed.load(Relaxed) && survey.is_open(), |row| survey.see(row.document));
+            Ok(step.run(input, env)?.noting(passed))
+        })
+    }
+
+    /// Gives the hints, after a run that read all it wanted to.
+    pub fn report(&self, plan: &mut Plan, env: Env) {
+        let mut hints = self.sieve_hints(plan, env).unwrap_or_default();
+        for (step, watched) in plan.pipeline.steps.iter().zip(&self.steps) {
+            if let Some((survey, _)) = watched.as_ref().filter(|(_, passed)| !passed.load(Relaxed)) {
+                hints.extend(survey.hints(step.label, "the documents that reach it"));
+            }
+            hints.extend(variable::in_join(step));
+        }
+        let style = AnsiColor::Cyan.on_default().bold();
+        for hint in hints {
+            let _ = writeln!(anstream::stderr(), "{style}hint:{style:#} {}", printable(&hint));
+        }
+    }
+
+    fn sieve_hints(&self, plan: &mut Plan, env: Env) -> Option<Vec<String>> {
+        let sieve = plan.reading.sieve.as_mut().filter(|_| !self.sieve_passed.load(Relaxed))?;
+        let (survey, collection) = (Survey::of(&mut sieve.filter), plan.collection.as_ref()?);
+        let (whole, total) = (Reading::everything(), env.runtime.stats.documents_read.get());
+        let among = if let Some(head) = &self.head {
+            // The copy may well end inside a document.
+            let _ = survey.read(scan::stream_feeds(head.feed().map(Ok).into_iter(), &whole, env), u64::MAX);
+            match survey.documents() {
+                seen if seen < total => format!("the first {} documents of the pipe", HumanCount(seen)),
+                _ => "the input".to_owned(),
+            }
+        } else {
+            // Whole documents offer near names, and the rest of the input is read for the filter's fields alone.
+            if !survey.read(scan::stream(collection, &whole, env), survey::NAMED_DOCUMENTS).ok()? && survey.is_open() {
+                let mut needs = Needs::default();
+                survey.add_needs(&mut needs);
+                survey.drain(scan::stream(collection, &Reading { needs, ..Reading::everything() }, env), env).ok()?;
+            }
+            "the input".to_owned()
+        };
+        Some(survey.hints(sieve.label, &among))
+    }
+}
+
+impl<'p> Stream<'p> {
+    /// Sets `flag` at the first document.
+    pub fn noting(self, flag: &'p AtomicBool) -> Self {
+        let is_unset = || !flag.load(Relaxed);
+        self.peeking(is_unset, move |_| {
+            if is_unset() {
+                flag.store(true, Relaxed);
+            }
+        })
+    }
+
+    /// Shows `see` the rows of the tasks that start while `is_wanted`. The other tasks run as if it were not there.
+    fn peeking(
+        self,
+        is_wanted: impl Fn() -> bool + Send + 'p,
+        see: impl Fn(&crate::expr::Row) + Copy + Send + 'p,
+    ) -> Self {
+        Self::new(self.0.map(move |task| {
+            if !is_wanted() {
+                return task;
+            }
+            let run = move |emit: Emit| {
+                (task.run)(&mut |row| {
+                    see(row);
+                    emit(row)
+                })
+            };
+            Task { run: Box::new(run), ..task }
+        }))
+    }
+}

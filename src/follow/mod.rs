@@ -1,0 +1,114 @@
+//! `--follow`: running a plan on input that keeps growing.
+//!
+//! ```text
+//! tail ─▶ streaming stages ─▶ output
+//! tail ─▶ streaming stages ─▶ epochs ─▶ state ─▶ other stages ─▶ edition ─▶ output
+//! ```
+//!
+//! Every edition is what a plain run would give on the input read so far.
+
+mod edition;
+mod epochs;
+mod state;
+mod tail;
+
+use std::os::fd::AsFd;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, anyhow};
+
+use crate::error::Mark;
+use crate::exec::{Env, Stream, lock};
+use crate::output::Output;
+use crate::output::file::{Arrival, notice};
+use crate::plan::{Plan, Step};
+use crate::stage::Flow;
+use crate::stage::select::Slice;
+use crate::stage::write::Write;
+use edition::Editions;
+use epochs::Epochs;
+use state::State;
+
+/// Whether any input is a pipe or a device, whose bytes come at another program's pace and only once.
+pub fn is_piped(inputs: &[PathBuf]) -> bool {
+    let is_stored = |path: &Path| {
+        let stdin = || std::fs::File::from(std::io::stdin().as_fd().try_clone_to_owned()?).metadata();
+        (if path == "-" { stdin() } else { path.metadata() }).is_ok_and(|found| found.is_file() || found.is_dir())
+    };
+    !(inputs.iter().map(PathBuf::as_path)).chain(inputs.is_empty().then_some(Path::new("-"))).all(is_stored)
+}
+
+/// Runs `plan`, which is not yet prepared, until its input or its output ends. Gives the number of results.
+pub fn run(plan: &mut Plan, inputs: &[PathBuf], output: &Output, env: Env<'static>) -> Result<u64> {
+    let file = growing_file(inputs).usage()?;
+    let write = plan.pipeline.steps.last_mut().and_then(|step| step.stage.downcast_mut::<Write>());
+    let writes = write.map(Write::repeat).is_some();
+    plan.prepare(env)?;
+
+    let collection =
+        plan.collection.as_ref().context("--follow needs an input, and this pipeline reads none").usage()?;
+    let input = match file {
+        Some(path) => tail::stream(path, collection, &plan.reading, env)?,
+        None => crate::scan::stream(collection, &plan.reading, env),
+    };
+    let (steps, write) = plan.pipeline.steps.split_at(plan.pipeline.steps.len() - usize::from(writes));
+    let (streaming, held) = steps.split_at(steps.iter().take_while(|step| streams(step)).count());
+    let input = run_steps(streaming, announce_skips(input, env), env)?;
+    if held.is_empty() && !writes && output.can_grow() {
+        Arrival::Followed.announce();
+        return output.write(input, env);
+    }
+
+    let (mut state, rest) = State::new(held, env);
+    let reader = held.iter().chain(write).find(|step| step.is_correlated || step.stage.flow() >= Flow::Blocking);
+    if plan.reading.binds_source && !state.is_grouped() && reader.is_some_and(|step| step.is_correlated) {
+        return Err(anyhow!("with --follow, $$SOURCE must be kept with a $set at the start of the pipeline")).usage();
+    }
+    let mut editions = Editions::new(output, write.first())?;
+    let mut epochs = Epochs::new(input);
+    loop {
+        let epoch = epochs.next(env, |documents, env| state.add(documents, env))?;
+        if epoch.has_news || epoch.is_last {
+            editions.publish(run_steps(rest, state.documents(env)?, env)?, epoch.is_last, env)?;
+        }
+        if epoch.is_last {
+            return Ok(editions.count());
+        }
+    }
+}
+
+/// None for a pipe, which waits by itself.
+fn growing_file(inputs: &[PathBuf]) -> Result<Option<&Path>> {
+    match inputs {
+        [] => Ok(None),
+        [path] if path == "-" => Ok(None),
+        [path] if path.is_dir() => Err(anyhow!("--follow takes a file: name the one in {} that grows", path.display())),
+        [path] => Ok(path.is_file().then_some(path)),
+        _ => Err(anyhow!("--follow takes one file; `tail -qF -n +1 FILE...` joins several logs into one pipe")),
+    }
+}
+
+/// Whether later input only adds to its results.
+fn streams(step: &Step) -> bool {
+    step.stage.flow() <= Flow::Streaming || step.stage.downcast::<Slice>().is_some()
+}
+
+fn run_steps<'p>(steps: &'p [Step], input: Stream<'p>, env: Env<'p>) -> Result<Stream<'p>> {
+    steps.iter().try_fold(input, |input, step| step.run(input, env))
+}
+
+/// Tells of skipped documents as they pass, since the end of the run may never come.
+fn announce_skips<'p>(input: Stream<'p>, env: Env) -> Stream<'p> {
+    let (stats, mut counted, mut named) = (&env.runtime.stats, 0, 0);
+    Stream::new(input.0.inspect(move |_| {
+        let total = stats.documents_skipped.get();
+        if total > std::mem::replace(&mut counted, total) {
+            let places = lock(&stats.skipped);
+            let new = &places[std::mem::replace(&mut named, places.len())..];
+            new.iter().for_each(|place| notice(&format!("skipped {place}")));
+            if new.is_empty() {
+                notice(&format!("skipped {total} damaged documents so far"));
+            }
+        }
+    }))
+}

@@ -1,0 +1,63 @@
+//! What is kept of the input for a stage that needs all of it.
+
+use std::sync::Arc;
+
+use anyhow::Result;
+
+use crate::exec::{Env, Spool, Stream, Task, blame};
+use crate::plan::Step;
+use crate::stage::group::{Group, Groups};
+use crate::stage::sort::Sort;
+
+pub enum State<'p> {
+    /// The accumulators of each group.
+    Groups(&'p Group, &'static str, Groups<'p>),
+    /// The documents that lead a sort with a limit.
+    Leaders(&'p Step, u64, Spool),
+    Everything(Spool),
+}
+
+impl<'p> State<'p> {
+    /// The state for the first of `steps`, and the steps that make a result of its documents.
+    pub fn new(steps: &'p [Step], env: Env<'p>) -> (Self, &'p [Step]) {
+        if let [first, rest @ ..] = steps {
+            if let Some(group) = first.stage.downcast::<Group>() {
+                return (Self::Groups(group, first.label, Groups::new(group, Env { label: first.label, ..env })), rest);
+            }
+            if let Some(Sort { limit: Some(limit), .. }) = first.stage.downcast() {
+                return (Self::Leaders(first, *limit, Spool::new(env.runtime)), rest);
+            }
+        }
+        (Self::Everything(Spool::new(env.runtime)), steps)
+    }
+
+    pub fn is_grouped(&self) -> bool {
+        matches!(self, Self::Groups(..))
+    }
+
+    pub fn add(&mut self, documents: Stream, env: Env) -> Result<()> {
+        match self {
+            Self::Groups(group, label, groups) => group.condense(documents, Env { label, ..env }, groups)?,
+            Self::Leaders(sort, limit, kept) => {
+                let earlier = Arc::new(std::mem::replace(kept, Spool::new(env.runtime)));
+                let candidates = Spool::stream(earlier, env).0.chain(documents.0.map(|task| task as Task));
+                let sorted = sort.run(Stream::new(candidates), env)?;
+                *kept = Spool::of_documents(sorted.slice(0, Some(*limit), env), env)?;
+            }
+            Self::Everything(kept) => {
+                let new = Spool::of_documents(documents, env)?;
+                (0..new.block_count()).try_for_each(|at| kept.push(new.block(at)?.into_owned()))?;
+            }
+        }
+        Ok(())
+    }
+
+    pub fn documents<'e>(&'e mut self, env: Env<'e>) -> Result<Stream<'e>> {
+        Ok(match self {
+            Self::Groups(_, label, groups) => {
+                groups.results().map_err(|error| blame(error, label))?.into_documents(env)
+            }
+            Self::Leaders(.., kept) | Self::Everything(kept) => Spool::stream(&*kept, env),
+        })
+    }
+}

@@ -1,0 +1,1 @@
+//! `--follow`, on files that grow and rotate.

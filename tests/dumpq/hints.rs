@@ -1,0 +1,1 @@
+//! Hints after a `$match` that passed nothing.
