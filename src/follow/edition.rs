@@ -45,10 +45,13 @@ impl<'p> Editions<'p> {
             count += bson::documents(&block).count() as u64;
         }
         let (edition, documents) = (Some((digest.digest(), count)), Spool::stream(&results, env));
-        let is_cut = matches!(&self.outlet, Outlet::Board(board) if board.is_cut());
-        // Under `--fail-empty`, the old file stays while a result may still come.
-        let is_refused = count == 0 && self.output.fails_empty();
-        if if is_last { edition == self.last && !is_cut } else { edition == self.last || is_refused } {
+        let is_same = edition == self.last;
+        let is_skipped = match is_last {
+            true => is_same && !matches!(&self.outlet, Outlet::Board(board) if board.is_partial()),
+            // Under `--fail-empty`, the old file stays while a result may still come.
+            false => is_same || count == 0 && self.output.fails_empty(),
+        };
+        if is_skipped {
             return Ok(());
         }
         self.last = edition;

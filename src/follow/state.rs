@@ -1,7 +1,5 @@
 //! What is kept of the input for a stage that needs all of it.
 
-use std::sync::Arc;
-
 use anyhow::Result;
 
 use crate::exec::{Env, Spool, Stream, Task, blame};
@@ -39,10 +37,10 @@ impl<'p> State<'p> {
         match self {
             Self::Groups(group, label, groups) => group.condense(documents, Env { label, ..env }, groups)?,
             Self::Leaders(sort, limit, kept) => {
-                let earlier = Arc::new(std::mem::replace(kept, Spool::new(env.runtime)));
-                let candidates = Spool::stream(earlier, env).0.chain(documents.0.map(|task| task as Task));
-                let sorted = sort.run(Stream::new(candidates), env)?;
-                *kept = Spool::of_documents(sorted.slice(0, Some(*limit), env), env)?;
+                let new = leaders(sort, *limit, documents, env)?;
+                if new.block_count() > 0 {
+                    *kept = leaders(sort, *limit, Spool::stream(&*kept, env).chain(Spool::stream(&new, env)), env)?;
+                }
             }
             Self::Everything(kept) => {
                 let new = Spool::of_documents(documents, env)?;
@@ -60,4 +58,9 @@ impl<'p> State<'p> {
             Self::Leaders(.., kept) | Self::Everything(kept) => Spool::stream(&*kept, env),
         })
     }
+}
+
+fn leaders(sort: &Step, limit: u64, documents: Stream, env: Env) -> Result<Spool> {
+    let sorted = sort.run(Stream::new(documents.0.map(|task| task as Task)), env)?;
+    Spool::of_documents(sorted.slice(0, Some(limit), env), env)
 }

@@ -60,7 +60,7 @@ pub struct Board<'o> {
     /// The terminal or pipe. A named pipe would end for its reader if it were not kept open.
     stream: Option<Destination>,
     is_used: bool,
-    is_cut: bool,
+    is_partial: bool,
 }
 
 impl<'o> Board<'o> {
@@ -71,12 +71,12 @@ impl<'o> Board<'o> {
             return Err(error).usage();
         }
         let stream = is_stream.then(|| Destination::open(output.options.output.as_deref())).transpose()?;
-        Ok(Self { output, stream, is_used: false, is_cut: false })
+        Ok(Self { output, stream, is_used: false, is_partial: false })
     }
 
-    /// Whether the screen was too small for the last result.
-    pub fn is_cut(&self) -> bool {
-        self.is_cut
+    /// Whether the last result has yet to be shown whole.
+    pub fn is_partial(&self) -> bool {
+        self.is_partial
     }
 
     /// `count` is the number of `documents`. The last result is shown whole.
@@ -85,9 +85,10 @@ impl<'o> Board<'o> {
         let Some(stream) = &self.stream else { return write(documents) };
         let was_used = self.is_used;
         if count == 0 && !was_used && !is_last {
+            self.is_partial = true;
             return Ok(());
         }
-        self.is_used = true;
+        (self.is_used, self.is_partial) = (true, false);
         if !stream.file.is_terminal() {
             return write(documents).and_then(|()| stream.write(b"\n"));
         }
@@ -99,8 +100,8 @@ impl<'o> Board<'o> {
         }
         let height = terminal_size::terminal_size_of(&stream.file).map_or(24, |(_, height)| height.0);
         let room = u64::from(height).saturating_sub(MARGIN).max(1);
-        self.is_cut = count > room && !is_last && self.output.format != Format::Chart;
-        if !self.is_cut {
+        self.is_partial = count > room && !is_last && self.output.format != Format::Chart;
+        if !self.is_partial {
             return write(documents);
         }
         write(documents.slice(0, Some(room), env))?;
