@@ -19,6 +19,7 @@ pub mod output;
 pub mod plan;
 pub mod query;
 pub mod scan;
+pub mod script;
 pub mod stage;
 pub mod syntax;
 pub mod table;

@@ -17,7 +17,12 @@ use crate::value::Spec;
 
 pub static ACCUMULATORS: Table<Build> = Table {
     kind: Kind::Accumulator,
-    families: &[("Statistics", STATISTICS), ("Picking", PICKING), ("Collecting", COLLECTING)],
+    families: &[
+        ("Statistics", STATISTICS),
+        ("Picking", PICKING),
+        ("Collecting", COLLECTING),
+        ("JavaScript", crate::script::ACCUMULATORS),
+    ],
 };
 
 const STATISTICS: &[Entry<Build>] = &[

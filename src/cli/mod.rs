@@ -2,6 +2,7 @@
 
 mod empty;
 mod hint;
+mod map_reduce;
 pub mod ops;
 mod options;
 mod pipeline;
@@ -45,6 +46,7 @@ fn dispatch(cli: Cli, texts: &mut Texts) -> Result<()> {
             run::run(statement, &inputs, cli.run, texts.now)
         }
         Some(Command::Inspect(command)) => command.run(),
+        Some(Command::MapReduce(job)) => job.run(texts),
         Some(Command::Ops { name }) => print(name.map_or_else(|| Ok(ops::list()), |name| ops::show(&name))?),
         Some(Command::Completions { shell }) => {
             let mut script = Vec::new();

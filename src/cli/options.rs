@@ -1,6 +1,6 @@
 //! The one definition of the commands, from which help, the man page and completions are made.
 
-use super::{pipeline, run};
+use super::{map_reduce, pipeline, run};
 use crate::inspect;
 
 const USAGE: &str = "dumpq [OPTIONS] PIPELINE [INPUT]...
@@ -48,6 +48,8 @@ pub struct Cli {
 pub enum Command {
     #[command(flatten)]
     Inspect(Box<inspect::Command>),
+    /// Run a JavaScript map-reduce job on all cores
+    MapReduce(Box<map_reduce::Options>),
     /// List the stages and operators, or show one with an example
     Ops {
         /// A stage or operator, with or without its $

@@ -11,6 +11,7 @@ use indicatif::{DecimalBytes, HumanCount};
 use super::hint::Try;
 use crate::error::{Enough, Usage, message};
 use crate::exec::{Runtime, Stats, lock};
+use crate::script::Counts;
 use crate::syntax::Texts;
 
 const ERROR: Style = AnsiColor::Red.on_default().bold();
@@ -76,6 +77,9 @@ pub fn stats(runtime: &Runtime, written: u64, time: Duration) {
     let (stats, seconds) = (&runtime.stats, time.as_secs_f64());
     let (threads, speed) = (count(runtime.threads as u64, "thread"), stats.bytes_read.get() as f64 / seconds);
     say(NOTE, "   read", &amount_read(stats));
+    if let Some([input, emit, reduce, output]) = Counts::totals().map(|counts| counts.map(HumanCount)) {
+        say(NOTE, " counts", &format!("input {input}, emit {emit}, reduce {reduce}, output {output}"));
+    }
     say(NOTE, "  wrote", &count(written, "document"));
     say(
         NOTE,

@@ -43,6 +43,7 @@ pub static OPERATORS: Table<Build> = Table {
         ("Documents", object::OPERATORS),
         ("Types", convert::OPERATORS),
         ("Variables", variable::OPERATORS),
+        ("JavaScript", crate::script::EXPRESSIONS),
     ],
 };
 

@@ -33,6 +33,7 @@ pub static OPERATORS: Table<Build> = Table {
         ("Arrays", array::OPERATORS),
         ("Schemas", schema::OPERATORS),
         ("Geometry", geo::OPERATORS),
+        ("JavaScript", crate::script::QUERIES),
     ],
 };
 

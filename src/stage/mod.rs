@@ -36,6 +36,7 @@ pub static STAGES: Table<Build> = Table {
         ("Joining and combining", join::STAGES),
         ("Geometry", geo_near::STAGES),
         ("Writing", write::STAGES),
+        ("JavaScript", crate::script::STAGES),
     ],
 };
 

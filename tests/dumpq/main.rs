@@ -12,6 +12,7 @@ mod outputs;
 mod properties;
 mod recipes;
 mod scanners;
+mod script;
 pub mod support;
 mod syntax;
 mod write;

@@ -1,0 +1,147 @@
+//! Map-reduce, as a plan of ordinary stages: filter, sort, limit, map, group, finalize and write.
+
+use anyhow::{Context, Result, bail, ensure};
+
+use super::engine::{Function, SCOPE};
+use super::reducer::{Reducer, tagged};
+use super::{Counts, source};
+use crate::accumulate::Accumulation;
+use crate::exec::{Env, Stream};
+use crate::expr::{Expr, named};
+use crate::plan::{Compiler, Needs};
+use crate::stage::group::Group;
+use crate::stage::{self, Flow, Stage, StageEntry, Stages};
+use crate::value::{Document, Field, Path, Spec, Value};
+
+pub const STAGES: &[StageEntry] = &[StageEntry::new(
+    "mapReduce",
+    "Groups what a JavaScript function emits by key, and reduces each group with another.",
+    (
+        r#"{mapReduce: {map: "emit(this.language, 1)", reduce: "Array.sum(arguments[1])"}}"#,
+        r#"[{_id: "English", value: 2.0}, {_id: "Russian", value: 1.0}]"#,
+    ),
+    build,
+)];
+
+fn build(c: &mut Compiler, spec: Spec) -> Result<Stages> {
+    let [map, reduce, finalize, query, sort, limit, scope, out] =
+        named(spec, ["map", "reduce", "finalize?", "query?", "sort?", "limit?", "scope?", "out?"])?;
+    if !scope.is_missing() {
+        let scope = scope.as_document().ok_or_else(|| scope.expected("a document as scope"))?;
+        ensure!(SCOPE.set(scope).is_ok(), "only one map-reduce in a pipeline can have a scope");
+    }
+    let mut stages = Stages::new();
+    for (option, name, spec) in [("query", "find filter", query), ("sort", "$sort", sort), ("limit", "$limit", limit)] {
+        if !spec.is_missing() {
+            stages.extend(built_in(c, name, spec).context(option)?);
+        }
+    }
+    stages.push(Box::new(Map(Function::new("map", map)?)));
+
+    // An accumulator sees its group's `_id` only as a document, so the key travels in one.
+    let field = |name: &'static [u8]| Expr::Field(Path(vec![name]));
+    let mut reduction = Accumulation::new(field(b"value"), Reducer(Function::new("reduce", reduce)?));
+    reduction.parameter = field(b"key");
+    let id = Expr::Document(vec![(b"key", field(b"key"))]);
+    stages.push(Box::new(Group::new(id, vec![(b"value", reduction)], c.collation)));
+
+    stages.push(Box::new(Finalize(Function::optional("finalize", finalize)?)));
+    stages.extend(output(c, out, reduce, finalize).context("out")?);
+    // A job that reads nothing has counts too.
+    Counts::here();
+    Ok(stages)
+}
+
+fn built_in(c: &mut Compiler, name: &str, spec: Spec) -> Result<Stages> {
+    (stage::STAGES.find(name.as_bytes())?.build)(c, spec)
+}
+
+fn output(c: &mut Compiler, out: Spec, reduce: Spec, finalize: Spec) -> Result<Stages> {
+    let options = match out {
+        Value::Missing => return Ok(Stages::new()),
+        Value::String(_) => return built_in(c, "$out", out),
+        Value::Document(_) => named(out, ["inline?", "replace?", "merge?", "reduce?", "db?", "nonAtomic?", "sharded?"]),
+        _ => Err(out.expected("the name of a collection, or a document such as {merge: NAME}")),
+    };
+    let [inline, replace, merge, reduced, db, ..] = options?;
+    let arena = c.arena;
+    let document = |fields: &[(&'static str, Spec)]| Value::document(fields.iter().copied(), arena);
+    let target = |name| if db.is_missing() { name } else { document(&[("db", db), ("coll", name)]) };
+    let merging = |name, matched| document(&[("into", target(name)), ("whenMatched", matched)]);
+    let set_value = |body, value| {
+        let args = Value::array(["$_id".into(), value], arena);
+        let call = document(&[(
+            "$function",
+            document(&[("body", document(&[("$literal", body)])), ("args", args), ("lang", "js".into())]),
+        )]);
+        document(&[("$project", document(&[("value", call)]))])
+    };
+    match [inline, replace, merge, reduced].map(|mode| !mode.is_missing()) {
+        [true, false, false, false] if inline.is_true() && db.is_missing() => Ok(Stages::new()),
+        [false, true, false, false] => built_in(c, "$out", target(replace)),
+        [false, false, true, false] => built_in(c, "$merge", merging(merge, "replace".into())),
+        [false, false, false, true] => {
+            let again = set_value(reduce, Value::array(["$value".into(), "$$new.value".into()], arena));
+            let finalized = (!finalize.is_missing()).then(|| set_value(finalize, "$value".into()));
+            built_in(c, "$merge", merging(reduced, Value::array([again].into_iter().chain(finalized), arena)))
+        }
+        _ => bail!("expected {{inline: 1}}, or one of replace, merge and reduce with the name of a collection"),
+    }
+}
+
+/// Gives `{key, value}` for each pair that the function emits.
+struct Map(Function);
+
+impl Stage for Map {
+    fn run<'p>(&'p self, input: Stream<'p>, env: Env<'p>) -> Result<Stream<'p>> {
+        Ok(input.transform(env, |row, emit| {
+            let pairs: &[u8] = self
+                .0
+                .with(|engine, map| engine.emitting(|| map.call_on(engine.import(row.document.into())?), row.arena))?;
+            let (counts, mut halves) = (Counts::here(), tagged(pairs));
+            counts.input.add(1);
+            while let (Some(key), Some(value)) = (halves.next(), halves.next()) {
+                counts.emit.add(1);
+                let key = if key.is_nullish() { Value::Null } else { key };
+                let fields = [Field { name: b"key", value: key }, Field { name: b"value", value }];
+                emit(&row.with_document(Document::new(row.arena.alloc(fields))))?;
+            }
+            Ok(())
+        }))
+    }
+
+    fn flow(&self) -> Flow {
+        Flow::Streaming
+    }
+
+    fn needs(&mut self, _: Needs) -> Needs {
+        source::needs_of_this(self.0.text)
+    }
+
+    fn explain(&self) -> Vec<String> {
+        vec!["calls map on each document".to_owned()]
+    }
+}
+
+/// Gives `{_id, value}` for each group.
+struct Finalize(Option<Function>);
+
+impl Stage for Finalize {
+    fn run<'p>(&'p self, input: Stream<'p>, env: Env<'p>) -> Result<Stream<'p>> {
+        Ok(input.transform(env, |row, emit| {
+            let key = row.document.get("_id").as_document().map_or(Value::Null, |id| id.get("key"));
+            let value = row.document.get("value");
+            let value = self.0.map_or(Ok(value), |finalize| finalize.call([key, value], row.arena))?;
+            Counts::here().output.add(1);
+            emit(&row.with_document(Document::of([("_id", key), ("value", value)], row.arena)))
+        }))
+    }
+
+    fn flow(&self) -> Flow {
+        Flow::OneToOne
+    }
+
+    fn explain(&self) -> Vec<String> {
+        vec![if self.0.is_some() { "calls finalize on each key" } else { "gives a document per key" }.to_owned()]
+    }
+}
