@@ -1,15 +1,14 @@
 //! Comparisons with constants. Unlike those of expressions, they hold only within one type.
 
-use std::cell::RefCell;
 use std::cmp::Ordering;
 
 use anyhow::{Result, ensure};
-use hashbrown::HashSet;
 
 use super::compile::as_operators;
 use super::{Build, Condition, Node, Operand, Operator, element};
+use crate::expr::array::Members;
 use crate::plan::Compiler;
-use crate::value::{Collation, Path, Spec, Value, compare, equal, key, same_bytes};
+use crate::value::{Collation, Path, Spec, Value, compare, same_bytes};
 
 pub const OPERATORS: &[Operator] = &[
     Operator::new(
@@ -117,45 +116,9 @@ fn one_of(c: &mut Compiler, it: &Operand) -> Result<Node> {
         }
     }
     if !constants.is_empty() {
-        let set = Constants::new(&constants, c.collation);
+        let set = Members::new(c.arena.alloc_slice_copy(&constants), c.collation, c.arena);
         let condition = Condition::plain(it.path, move |value| set.contains(value.or_null()));
         choices.insert(0, condition.comparing(constants).into());
     }
     Ok(Node::any(choices))
-}
-
-/// Values to look others up in: a few are compared in turn, and more are hashed by their keys.
-pub(super) struct Constants {
-    few: Vec<Spec>,
-    keys: HashSet<Vec<u8>>,
-    /// A bit for each rank among them, which spares encoding what cannot be there.
-    ranks: u32,
-    collation: Collation,
-}
-
-impl Constants {
-    const FEW: usize = 6;
-
-    pub fn new(values: &[Spec], collation: Collation) -> Self {
-        let (few, many) = if values.len() <= Self::FEW { (values, &[][..]) } else { (&[][..], values) };
-        let keys = many.iter().map(|value| key::to_vec(*value, collation)).collect();
-        let ranks = values.iter().fold(0, |ranks, value| ranks | 1 << value.rank());
-        Self { few: few.to_vec(), keys, ranks, collation }
-    }
-
-    #[inline]
-    pub fn contains(&self, value: Value) -> bool {
-        thread_local!(static KEY: RefCell<Vec<u8>> = const { RefCell::new(Vec::new()) });
-        if self.ranks & 1 << value.rank() == 0 {
-            return false;
-        }
-        if self.keys.is_empty() {
-            return self.few.iter().any(|constant| equal(value, *constant, self.collation));
-        }
-        KEY.with_borrow_mut(|key| {
-            key.clear();
-            key::write(value, self.collation, key);
-            self.keys.contains(key)
-        })
-    }
 }

@@ -8,11 +8,11 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use bstr::ByteSlice;
 use hashbrown::HashSet;
 
-use super::compare::Constants;
 use super::element::Types;
 use super::reach::{self, Leaf, try_all, try_any};
 use super::{Build, Condition, Operator};
 use crate::error::{Mark, suggestion};
+use crate::expr::array::Members;
 use crate::expr::named;
 use crate::expr::string::Pattern;
 use crate::value::{Arena, ArenaVec, Array, Collation, Decimal, Document, Field, Path, Spec, Value};
@@ -107,7 +107,7 @@ impl Keyword {
         let values = list(self.value, "values")?;
         ensure!(are_unique(values, self.arena), "a value is listed twice");
         let values = Vec::from_iter(values.iter().map(|value| with_sorted_fields(value, self.arena)));
-        let allowed = Constants::new(&values, Collation::BINARY);
+        let allowed = Members::new(self.arena.alloc_slice_copy(&values), Collation::BINARY, self.arena);
         Ok(check(move |value, arena| Ok(allowed.contains(with_sorted_fields(value, arena)))))
     }
 

@@ -5,7 +5,7 @@ use base64::engine::general_purpose::{GeneralPurpose, NO_PAD_INDIFFERENT, PAD};
 use base64::{Engine, alphabet};
 
 use super::cast::{Converted, Options, UNSUPPORTED};
-use super::text::check_size;
+use crate::expr::string::check_size;
 use crate::value::{Arena, Binary, Value, join};
 
 pub const UUID: u8 = 4;
@@ -51,11 +51,13 @@ impl Format {
             }
             Self::Uuid => return Err("it is not a UUID".into()),
             Self::Auto | Self::Base64 | Self::Base64Url => {
-                let text = arena.alloc_slice_fill_copy(check_size(data.len().div_ceil(3) * 4)?, 0);
+                let length = data.len().div_ceil(3) * 4;
+                check_size(length)?;
+                let text = arena.alloc_slice_fill_copy(length, 0);
                 let length = self.engine().encode_slice(data, text).expect("four bytes are there for every three");
                 &text[..length]
             }
-            Self::Hex => check_size(2 * data.len()).map(|_| upper_hex(data, arena))?,
+            Self::Hex => check_size(2 * data.len()).map(|()| upper_hex(data, arena))?,
             Self::Utf8 => simdutf8::basic::from_utf8(data).map_err(|_| "it is not valid UTF-8")?.as_bytes(),
         })
     }

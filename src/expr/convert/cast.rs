@@ -197,8 +197,7 @@ fn to_date(input: Value) -> Converted<i64> {
             numeric::to_long(input, Options::default())
         }
         Value::String(text) => date::parse_text(text).map_err(Failure::unfit),
-        Value::ObjectId([a, b, c, d, ..]) => Ok(i64::from(i32::from_be_bytes([a, b, c, d])) * 1000),
-        Value::Timestamp(time) => Ok((time >> 32) as i64 * 1000),
+        Value::ObjectId(_) | Value::Timestamp(_) => date::millis(input).map_err(Failure::unfit),
         Value::Int(_) => Err("an int does not count as milliseconds; apply $toLong first".into()),
         _ => Err(UNSUPPORTED),
     }

@@ -6,7 +6,8 @@ use serde::de::{self, DeserializeSeed, MapAccess, SeqAccess, Visitor};
 
 use super::binary::Format;
 use super::cast::{Converted, Failure, Options};
-use super::text::{check_size, to_string};
+use super::text::to_string;
+use crate::expr::string::check_size;
 use crate::value::{Arena, ArenaVec, Field, Value, bson};
 
 /// The types that JSON lacks are written as the strings they convert to.

@@ -1,13 +1,13 @@
 //! Values as strings.
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use bstr::ByteSlice;
 
 use super::binary::{Format, lower_hex};
 use super::cast::{Converted, Options, UNSUPPORTED};
 use super::json;
 use crate::expr::date::iso_text;
-use crate::value::{Arena, ArenaVec, MAX_SIZE, Value, join};
+use crate::value::{Arena, ArenaVec, Value, join};
 
 /// `format!` into the arena.
 macro_rules! spell {
@@ -73,12 +73,6 @@ fn in_scope<'a>(value: Value<'a>, arena: &'a Arena) -> Converted<&'a [u8]> {
         Value::Bool(_) | Value::Int(_) | Value::Long(_) | Value::Double(_) | Value::Decimal(_) => plain()?,
         _ => return Err(UNSUPPORTED),
     })
-}
-
-/// Gives back the length of a string about to be made, unless it is past the limit.
-pub fn check_size(length: usize) -> Result<usize> {
-    ensure!(length <= MAX_SIZE, "the result would be larger than the limit of {} MiB", MAX_SIZE >> 20);
-    Ok(length)
 }
 
 /// The implicit conversion of `$toLower`, `$substr` and their kin, which is older and narrower than `$toString`.

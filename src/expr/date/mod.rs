@@ -11,6 +11,7 @@ mod unit;
 mod zone;
 
 use anyhow::{Result, ensure};
+pub use args::millis;
 use calendar::Local;
 pub use format::iso_text;
 pub use parse::parse_text;
