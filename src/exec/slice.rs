@@ -11,6 +11,7 @@ use anyhow::Result;
 use super::spool::emit_documents;
 use super::{Emit, Env, Stream, Task, lock};
 use crate::error::Enough;
+use crate::stage::reshape::gaps;
 use crate::value::bson;
 
 struct Gate {
@@ -56,7 +57,8 @@ impl Gate {
         let release = |held: &[u8], mut number: u64, emit: Emit| {
             emit_documents(held, bindings, &mut |row| {
                 number += 1;
-                if self.skip < number && number <= self.end { emit(row) } else { Ok(()) }
+                let is_kept = self.skip < number && number <= self.end;
+                if is_kept { emit(&row.with_document(gaps::restore(row.document, row.arena))) } else { Ok(()) }
             })
         };
         let is_turn = *lock(&self.turn) == index;
@@ -69,7 +71,7 @@ impl Gate {
                 Some(Some(first)) if first + count > self.skip => emit(row),
                 Some(_) => Ok(()),
                 None => {
-                    bson::write_document(row.document, &mut held);
+                    bson::write_document(gaps::record(row.document, row.arena), &mut held);
                     first = (held.len() > self.capacity).then(enter);
                     first.flatten().map_or(Ok(()), |first| release(&std::mem::take(&mut held), first, emit))
                 }

@@ -103,8 +103,13 @@ impl Compiler {
         match self.variables.meaning(b"CURRENT") {
             Some(Meaning::Bound(variable)) => self.bound(variable, path),
             Some(Meaning::Constant(value)) => Expr::Constant(path.read(value, self.arena)),
-            _ => Expr::Field(path),
+            _ => self.root_field(path),
         }
+    }
+
+    fn root_field(&mut self, path: Path) -> Expr {
+        self.place.reads.add(&path.0);
+        Expr::Field(path)
     }
 
     fn bound(&mut self, variable: Variable, path: Path) -> Expr {
@@ -119,7 +124,7 @@ impl Compiler {
             None => (reference, Path::default()),
         };
         match (name, self.variables.meaning(name)) {
-            (b"ROOT", _) => Ok(Expr::Field(path)),
+            (b"ROOT", _) => Ok(self.root_field(path)),
             (b"CURRENT", _) => Ok(self.current_field(path)),
             (_, Some(Meaning::Constant(value))) => Ok(Expr::Constant(path.read(value, self.arena))),
             (_, Some(Meaning::Bound(variable))) => Ok(self.bound(variable, path)),
@@ -175,7 +180,7 @@ fn build_let(c: &mut Compiler, spec: Spec) -> Result<Expr> {
     }))
 }
 
-fn meta(_: &mut Compiler, spec: Spec) -> Result<Expr> {
+fn meta(c: &mut Compiler, spec: Spec) -> Result<Expr> {
     let name = spec.as_bytes().ok_or_else(|| spec.expected("the name of a piece of metadata"))?;
     let reason = match name {
         // MongoDB too has nothing for these when it reads a collection from end to end.
@@ -186,7 +191,8 @@ fn meta(_: &mut Compiler, spec: Spec) -> Result<Expr> {
         | b"searchSequenceToken"
         | b"timeseriesBucketMinTime"
         | b"timeseriesBucketMaxTime" => return Ok(Expr::Constant(Value::Missing)),
-        b"geoNearDistance" | b"geoNearPoint" => "comes from $geoNear: use its distanceField or includeLocs",
+        b"geoNearDistance" => return c.place.near.distance().at(name),
+        b"geoNearPoint" => return c.place.near.shape().at(name),
         b"textScore" | b"searchScore" | b"vectorSearchScore" | b"score" | b"scoreDetails" => {
             "comes from a search, which needs a server's index"
         }

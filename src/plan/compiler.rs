@@ -1,9 +1,14 @@
 //! What is known while a pipeline is compiled.
 
+use std::sync::Arc;
+
 use anyhow::Result;
 
+use super::Needs;
 use crate::expr::variable::{Meaning, Variables, check_name};
 use crate::input::{Catalog, Collection};
+use crate::query::Node;
+use crate::stage::geo_near::Noted;
 use crate::value::{Arena, Collation, Spec, Value};
 
 /// Each kind of thing adds its own methods: [`Self::expr`], [`Self::filter`], [`Self::accumulation`].
@@ -32,6 +37,12 @@ pub struct Place {
     pub sees_stored: bool,
     /// What its pipeline runs on.
     pub collection: Option<Collection>,
+    /// The fields that its expressions have named so far.
+    pub reads: Needs,
+    /// The conditions on variables alone in its pipeline so far.
+    pub guards: Vec<Arc<Node>>,
+    /// What is left of a `$geoNear` for `$meta` to read.
+    pub near: Noted,
 }
 
 impl Compiler {
@@ -51,9 +62,9 @@ impl Compiler {
         for field in spec.as_document().ok_or_else(|| spec.expected("a document of variables"))? {
             check_name(field.name)?;
             let expr = self.expr(field.value)?;
-            let mut needs = super::Needs::default();
+            let mut needs = Needs::default();
             expr.add_needs(&mut needs);
-            anyhow::ensure!(needs == super::Needs::default(), "a variable of the whole pipeline cannot read a field");
+            anyhow::ensure!(needs == Needs::default(), "a variable of the whole pipeline cannot read a field");
             let row = crate::expr::Row::new(crate::value::Document::EMPTY, self.arena, Default::default());
             self.variables.define(field.name, Meaning::Constant(expr.eval(&row)?));
         }

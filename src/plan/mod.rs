@@ -7,7 +7,7 @@ mod pipeline;
 mod rewrite;
 pub mod server_only;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 
 pub use compiler::{Compiler, Place};
 pub use needs::Needs;
@@ -19,7 +19,7 @@ use crate::expr::variable::Meaning;
 use crate::input::Collection;
 use crate::scan::{Reading, Sieve};
 use crate::stage::Flow;
-use crate::value::{Spec, Value};
+use crate::value::{Collation, Path, Spec, Value};
 
 /// A pipeline together with its input: the whole command, or the other side of a join.
 ///
@@ -38,12 +38,8 @@ impl Compiler {
             let mark = c.variables.mark();
             c.variables.define(b"SOURCE", Meaning::Bound(Variable::SOURCE));
             if let Some(collection) = &collection {
-                let unpack = |stage| Step {
-                    label: "unpacking time-series buckets",
-                    written: Vec::new(),
-                    is_correlated: false,
-                    stage,
-                };
+                check_collation(collection, c.collation)?;
+                let unpack = |stage| Step::implied("unpacking time-series buckets", stage);
                 pipeline.steps.extend(collection.unpacker().map(unpack));
                 let view = Value::array(collection.view_stages(), c.arena);
                 pipeline.steps.extend(c.pipeline(view, Some(collection))?.steps);
@@ -53,6 +49,16 @@ impl Compiler {
             Ok(Plan { collection, reading: Reading { binds_source, ..Reading::everything() }, pipeline })
         })
     }
+}
+
+/// A whole command has one collation, and a view's stages were written for its own.
+fn check_collation(collection: &Collection, collation: Collation) -> Result<()> {
+    if collection.is_view() {
+        let own = collection.metadata().as_document().map(|it| Path::split(b"options.collation").get(it));
+        let own = own.filter(|own| !own.is_missing()).map_or(Ok(Collation::BINARY), Collation::parse)?;
+        ensure!(own == collation, "{} is a view, which can only be read with its own collation", collection.name());
+    }
+    Ok(())
 }
 
 impl Plan {

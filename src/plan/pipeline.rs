@@ -7,11 +7,16 @@ use crate::error::Mark;
 use crate::exec::{Env, Stream, blame};
 use crate::expr::variable::Meaning;
 use crate::input::Collection;
+use crate::stage::reshape::{drop_unfetched, gaps};
+use crate::stage::sort::Sort;
 use crate::stage::{Flow, STAGES, Stage};
 use crate::value::{Field, Spec};
 
 /// How many stages a pipeline may have. MongoDB takes 1,000.
 const MAX_STAGES: usize = 2000;
+
+/// The stages that leave each document as it is.
+const SELECTING: &[&str] = &["$match", "$sort", "$skip", "$limit"];
 
 /// Its life: [`Compiler::pipeline`], then [`Self::needs`] and [`Self::prepare`] once, then any number of runs.
 #[derive(Default)]
@@ -26,6 +31,8 @@ pub struct Step {
     pub written: Vec<Field<'static>>,
     /// It may give another result for the same input: it reads an outer variable, or draws lots.
     pub is_correlated: bool,
+    /// It turns documents into BSON, and a later stage may need their gaps.
+    pub carries_gaps: bool,
     pub stage: Box<dyn Stage>,
 }
 
@@ -34,19 +41,21 @@ impl Compiler {
     pub fn pipeline(&mut self, stages: Spec, collection: Option<&Collection>) -> Result<Pipeline> {
         let stages: Vec<_> = stages.as_array().ok_or_else(|| stages.expected("an array of stages"))?.iter().collect();
         ensure!(stages.len() <= MAX_STAGES, "a pipeline is limited to {MAX_STAGES} stages");
-        let outer = self.place.clone();
-        let within: Vec<_> = outer.within.iter().copied().chain(Some(outer.name).filter(|n| !n.is_empty())).collect();
+        let outer = std::mem::take(&mut self.place);
+        let within = outer.within.iter().copied().chain(Some(outer.name).filter(|name| !name.is_empty())).collect();
+        self.place = Place { within, collection: collection.cloned(), ..Place::default() };
         let steps = self.scoped(|c| {
-            let mut steps = Vec::new();
+            let (mut steps, mut reads) = (Vec::new(), Vec::new());
             for (at, spec) in stages.iter().enumerate() {
-                let (is_first, is_last) = (at == 0, at + 1 == stages.len());
-                let (within, collection) = (within.clone(), collection.cloned());
-                let selects =
-                    |field: &Field| matches!(field.name, b"$match" | b"$sort" | b"$skip" | b"$limit" | b"$unset");
-                let sees_stored = steps.iter().flat_map(|step: &Step| &step.written).all(selects);
-                c.place = Place { within, is_first, is_last, sees_stored, collection, ..outer };
+                (c.place.label, c.place.is_first, c.place.is_last) = (outer.label, at == 0, at + 1 == stages.len());
+                c.place.sees_stored = steps.iter().all(|step: &Step| step.is(SELECTING) || step.is(&["$unset"]));
                 c.stage(*spec, at + 1, &mut steps)?;
+                reads.resize(steps.len(), std::mem::take(&mut c.place.reads));
             }
+            if outer.name != "$facet" && collection.is_some_and(|it| it.view_stages().is_empty()) {
+                drop_unfetched(&mut steps, reads);
+            }
+            carry_gaps(&mut steps);
             Ok(steps)
         });
         self.place = outer;
@@ -62,12 +71,19 @@ impl Compiler {
         (self.place.label, self.place.name) = (label, entry.about.name);
         let mark = self.variables.mark();
         let stages = (entry.build)(self, field.value).map_err(|error| blame(error, label)).at(field.name)?;
+        if !self.place.is_first {
+            stages.iter().for_each(|stage| self.place.near.pass(&**stage));
+        }
         if stages.iter().any(|stage| stage.flow() >= Flow::Blocking) {
             let reason = "is gone once documents are sorted or grouped: keep it with an earlier $set";
             self.variables.define(b"SOURCE", Meaning::Unavailable(reason));
         }
         let is_correlated = self.variables.used_since(mark).next().is_some() || draws_lots(spec);
-        steps.extend(stages.into_iter().map(|stage| Step { label, written: vec![field], is_correlated, stage }));
+        steps.extend(stages.into_iter().map(|stage| Step {
+            written: vec![field],
+            is_correlated,
+            ..Step::implied(label, stage)
+        }));
         Ok(())
     }
 }
@@ -106,8 +122,38 @@ impl Pipeline {
     }
 }
 
+/// Marks each sort between a stage that may leave a gap and one that may fill it.
+fn carry_gaps(steps: &mut [Step]) {
+    let first = steps.iter().position(|step| !step.is(SELECTING)).unwrap_or(steps.len());
+    let last = steps.iter().rposition(Step::fills_gaps).unwrap_or(0);
+    for step in steps.iter_mut().take(last).skip(first) {
+        step.carries_gaps = step.stage.downcast::<Sort>().is_some();
+    }
+}
+
 impl Step {
+    /// One that the user did not write.
+    pub fn implied(label: &'static str, stage: Box<dyn Stage>) -> Self {
+        Self { label, written: Vec::new(), is_correlated: false, carries_gaps: false, stage }
+    }
+
+    /// Whether it may put a field in the place that a gap holds.
+    pub fn fills_gaps(&self) -> bool {
+        self.is(&["$set", "$addFields", "$lookup", "$graphLookup", "$unwind", "$replaceRoot", "$replaceWith"])
+    }
+
+    /// Whether it was written as one of `names`.
+    pub fn is(&self, names: &[&str]) -> bool {
+        self.written.first().is_some_and(|stage| names.iter().any(|name| name.as_bytes() == stage.name))
+    }
+
     pub fn run<'p>(&'p self, input: Stream<'p>, env: Env<'p>) -> Result<Stream<'p>> {
-        self.stage.run(input, Env { label: self.label, ..env }).map_err(|error| blame(error, self.label))
+        let env = Env { label: self.label, ..env };
+        let run = |input| self.stage.run(input, env).map_err(|error| blame(error, self.label));
+        if !self.carries_gaps {
+            return run(input);
+        }
+        let input = input.transform(env, |row, emit| emit(&row.with_document(gaps::record(row.document, row.arena))));
+        Ok(run(input)?.transform(env, |row, emit| emit(&row.with_document(gaps::restore(row.document, row.arena)))))
     }
 }

@@ -42,10 +42,7 @@ fn filter_early(steps: &mut Vec<Step>, mut step: Step) {
         at += steps[at..].iter().take_while(|step| step.stage.downcast::<Match>().is_some()).count();
         guarded_until = (at + 1).max(guarded_until + usize::from(at < guarded_until));
         let stage = Box::new(Match(part));
-        steps.insert(
-            at,
-            Step { label: step.label, written: step.written.clone(), is_correlated: step.is_correlated, stage },
-        );
+        steps.insert(at, Step { written: step.written.clone(), stage, ..step });
     }
 }
 

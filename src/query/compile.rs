@@ -1,12 +1,14 @@
 //! From a parsed query to [`Node`]s.
 
+use std::sync::Arc;
+
 use anyhow::{Result, anyhow, ensure};
 use bstr::ByteSlice;
 
 use super::geo::near;
 use super::{Conjunct, Filter, Node, OPERATORS, compare, element};
 use crate::error::Mark;
-use crate::expr::blame;
+use crate::expr::{Expr, blame};
 use crate::plan::Compiler;
 use crate::table::Entry;
 use crate::value::{Document, Field, MAX_DEPTH, Path, Spec, Value};
@@ -43,6 +45,17 @@ impl Compiler {
         self.add_conjuncts(spec, &mut conjuncts)?;
         conjuncts.retain(|conjunct| !conjunct.node.is_constant(true));
         conjuncts.sort_by_key(|conjunct| (!conjunct.node.is_constant(false), conjunct.node.is_costly()));
+        let mut follows_test = false;
+        for conjunct in &mut conjuncts {
+            (conjunct.guards, conjunct.follows_test) = (self.place.guards.clone(), follows_test);
+            match &conjunct.node {
+                Node::Expr(expr) if !expr.any(&|it| matches!(it, Expr::Field(_))) && !expr.is_volatile() => {
+                    let guard = self.query(conjunct.source, false)?;
+                    self.place.guards.push(Arc::new(guard));
+                }
+                _ => follows_test = true,
+            }
+        }
         Ok(Filter(conjuncts))
     }
 
@@ -53,7 +66,8 @@ impl Compiler {
                 Some(parts) => parts.into_iter().try_for_each(|part| self.add_conjuncts(part, conjuncts))?,
                 None => {
                     let source = Value::document([(field.name, field.value)], self.arena);
-                    conjuncts.push(Conjunct { node: self.clause(field, query, false)?, source });
+                    let node = self.clause(field, query, false)?;
+                    conjuncts.push(Conjunct { node, source, guards: Vec::new(), follows_test: false });
                 }
             }
         }

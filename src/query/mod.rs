@@ -13,6 +13,7 @@ pub mod reach;
 mod schema;
 
 use std::cell::RefCell;
+use std::sync::Arc;
 
 use anyhow::Result;
 
@@ -45,6 +46,10 @@ pub struct Filter(Vec<Conjunct>);
 struct Conjunct {
     node: Node,
     source: Spec,
+    /// The conditions on variables alone that must hold for it to matter.
+    guards: Vec<Arc<Node>>,
+    /// An earlier part of its query looks at the document, and may spare it one on which it would fail.
+    follows_test: bool,
 }
 
 impl Filter {
@@ -97,9 +102,25 @@ impl Filter {
 
     /// The two sides, if the filter is exactly `{$expr: {$eq: [a, b]}}`.
     pub fn equality(&self) -> Option<(&Expr, &Expr)> {
+        self.operands("$eq")
+    }
+
+    /// The same for any operator with two arguments.
+    pub fn operands(&self, operator: &str) -> Option<(&Expr, &Expr)> {
         let [Conjunct { node: Node::Expr(Expr::Call(call)), .. }] = &self.0[..] else { return None };
-        let ("$eq", [a, b]) = (call.name, &call.args[..]) else { return None };
-        Some((a, b))
+        let [a, b] = &call.args[..] else { return None };
+        (call.name == operator).then_some((a, b))
+    }
+
+    /// For a part taken out of a query: whether the variables alone keep every document from reaching it.
+    pub fn is_ruled_out(&self, row: &Row) -> bool {
+        let mut guards = self.0.iter().flat_map(|conjunct| &conjunct.guards);
+        guards.any(|guard| matches!(guard.holds(row.document.into(), row), Ok(false)))
+    }
+
+    /// For a part taken out of a query: whether an earlier part keeps some documents from reaching it.
+    pub fn follows_test(&self) -> bool {
+        self.0.iter().any(|conjunct| conjunct.follows_test)
     }
 
     /// The path and constant of each `$eq`, `$gt`, `$gte`, `$lt` and `$lte` that is not negated, and of each item

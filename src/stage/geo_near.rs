@@ -6,8 +6,9 @@ use std::sync::{PoisonError, RwLock};
 use anyhow::{Context, Result, bail, ensure};
 use bstr::ByteSlice;
 
-use super::select::Match;
-use super::{Stage, StageEntry, Stages};
+use super::select::{Match, Slice};
+use super::sort::Sort;
+use super::{Flow, Stage, StageEntry, Stages};
 use crate::exec::{Env, Sorter, Spool, Stream};
 use crate::expr::{Expr, Row, named};
 use crate::plan::{Compiler, Needs};
@@ -44,7 +45,8 @@ struct Near {
 }
 
 fn geo_near(c: &mut Compiler, spec: Spec) -> Result<Stages> {
-    ensure!(c.place.is_first && c.place.within.last() != Some(&"$facet"), "it can only be the first stage on an input");
+    ensure!(c.place.is_first, "it can only be the first stage on an input");
+    ensure!(!c.place.within.contains(&"$facet"), "it cannot stand inside a $facet");
     #[rustfmt::skip]
     let [centre, least, most, spherical, key, query, distance_field, multiplier, shape_field, _] = named(spec, [
         "near", "minDistance?", "maxDistance?", "spherical?", "key?", "query?", "distanceField?",
@@ -134,15 +136,29 @@ fn take_requests(query: Spec, requests: &mut Vec<(Path, Request)>, arena: &'stat
 impl Near {
     /// The stages that sort what passes `query`. A constant search is checked now.
     fn after(self, query: Spec, c: &mut Compiler) -> Result<Stages> {
-        if self.search.iter().all(|arg| arg.constant().is_some())
-            && let Centre::Plane(centre) = self.search(&Row::new(Document::EMPTY, c.arena, Default::default()))?.centre
+        let is_constant = self.search.iter().all(|arg| arg.constant().is_some());
+        let search = is_constant.then(|| self.search(&Row::new(Document::EMPTY, c.arena, Default::default())));
+        let centre = search.transpose()?.map(|search| search.centre);
+        if let Some(Centre::Plane(centre)) = centre
             && let Some(index) = geo_indexes(c).iter().find(|it| it.is_flat && Some(&it.path) == self.key.as_ref())
         {
             let bound = |name, default| index.spec.get(name).as_f64().unwrap_or(default);
             let range = bound("min", -180.0)..=bound("max", 180.0);
             ensure!(centre.iter().all(|x| range.contains(x)), "{centre:?} is outside the 2d index's range {range:?}");
         }
-        Ok(vec![Box::new(Match(c.filter(query)?)), Box::new(self)])
+        let filter = c.filter(query)?;
+        let clear_of = |other: &Option<Path>, path: &Path| other.as_ref().is_none_or(|other| other.0[0] != path.0[0]);
+        let key =
+            self.key.clone().filter(|key| clear_of(&self.distance_field, key) && clear_of(&self.shape_field, key));
+        let is_intact = |path: &Path| self.shape_field.as_ref().is_none_or(|shape| !shape.overlaps(path));
+        c.place.near = Noted {
+            distance_field: self.distance_field.clone().filter(is_intact),
+            shape_field: self.shape_field.clone(),
+            key,
+            centre,
+            multiplier: self.multiplier,
+        };
+        Ok(vec![Box::new(Match(filter)), Box::new(self)])
     }
 
     fn search(&self, row: &Row) -> Result<Search> {
@@ -195,6 +211,58 @@ impl Stage for Near {
     fn explain(&self) -> Vec<String> {
         let key = self.key.as_ref().map_or("the only field that holds points".to_owned(), Path::to_string);
         vec![format!("sorts by the distance to {key}")]
+    }
+}
+
+/// What `$meta` can tell of a search. Documents carry nothing but their fields, so it reads those that are left.
+#[derive(Clone, Default)]
+pub struct Noted {
+    distance_field: Option<Path>,
+    shape_field: Option<Path>,
+    key: Option<Path>,
+    /// If it is constant.
+    centre: Option<Centre>,
+    /// It applies to the distance field, but not to `$meta`.
+    multiplier: f64,
+}
+
+impl Noted {
+    /// Forgets the fields that `stage` may change.
+    pub fn pass(&mut self, stage: &dyn Stage) {
+        if stage.downcast::<Match>().is_none()
+            && stage.downcast::<Slice>().is_none()
+            && stage.downcast::<Sort>().is_none()
+        {
+            for field in [&mut self.distance_field, &mut self.shape_field, &mut self.key] {
+                field.take_if(|path| stage.flow() > Flow::Streaming || !stage.preserves(path));
+            }
+        }
+    }
+
+    /// A field that sorts as the distance does.
+    pub fn distance_field(&self) -> Result<Path> {
+        let field = self.distance_field.clone().filter(|_| self.multiplier > 0.0);
+        field.context("it needs an earlier $geoNear whose distanceField is still as it was set")
+    }
+
+    pub fn distance(&self) -> Result<Expr> {
+        let field = self.distance_field.clone().filter(|_| self.multiplier == 1.0).map(Expr::Field);
+        let distance = field.or_else(|| self.measured(|distance, _| Value::Double(distance)));
+        distance.context("it needs an earlier $geoNear whose key, or unmultiplied distanceField, is still as it was")
+    }
+
+    pub fn shape(&self) -> Result<Expr> {
+        let shape = self.shape_field.clone().map(Expr::Field).or_else(|| self.measured(|_, shape| shape));
+        shape.context("it needs an earlier $geoNear whose includeLocs is still as it was set")
+    }
+
+    /// Measures again, and gives what `pick` makes of the distance and the shape.
+    fn measured(&self, pick: for<'a> fn(f64, Value<'a>) -> Value<'a>) -> Option<Expr> {
+        let (key, centre) = (self.key.clone()?, self.centre?);
+        Some(Expr::strict([Expr::Field(Path(vec![key.0[0]]))], move |[field], arena| {
+            let nearest = centre.nearest(&key, Document::of([(key.0[0], field)], arena), arena)?;
+            Ok(nearest.map_or(Value::Missing, |(distance, shape)| pick(distance, shape)))
+        }))
     }
 }
 

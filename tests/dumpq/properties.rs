@@ -1,11 +1,14 @@
 //! Whatever the format, the threads, the size of tasks, the memory and the planner, the answer is the same.
 
+#[path = "find.rs"]
+mod find;
+
 use bson::{Bson, Document};
 use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::sample::select;
 
-use crate::support::{Scratch, seeded};
+use crate::support::{Run, Scratch, seeded};
 
 const NAMES: &[&str] = &["a", "b", "c"];
 const PATHS: &[&str] = &["a", "b", "c", "a.b", "b.a", "c.c", "a.0"];
@@ -37,6 +40,7 @@ const STAGES: &[&str] = &[
     "{$lookup: {from: 'input', localField: 'P', foreignField: 'Q', as: 'b'}}, {$limit: 20}",
     "{$lookup: {from: 'input', localField: 'P', foreignField: '_id', as: 'b'}}, {$unwind: '$b'}",
     "{$lookup: {from: 'input', let: {x: '$P'}, pipeline: [{$match: {$expr: {$eq: ['$Q', '$$x']}}}, {$limit: 2}], as: 'c'}}",
+    "{$lookup: {from: 'input', let: {x: '$P'}, pipeline: [{$match: {$expr: {$and: [{$isArray: '$$x'}, {$in: ['$Q', '$$x']}]}}}, {$limit: 2}], as: 'c'}}",
     "{$unionWith: {coll: 'input', pipeline: [{$skip: 20}]}}",
     "{$facet: {a: [{$limit: 2}], b: [{$sortByCount: '$P'}]}}",
     "{$setWindowFields: {partitionBy: {$type: '$P'}, sortBy: {_id: 1}, output: {c: {$sum: '$Q', window: {documents: [-1, 1]}}}}}",
@@ -98,7 +102,9 @@ proptest! {
                 (&["--from=input=json/input.json", "--task-size=90"], lines.as_bytes()),
                 (&["--from=input=bson/input.bson", "--task-size=90"], &bson),
             ] {
-                prop_assert_eq!(&run(flags, input), &plain, "{} with {:?}", pipeline, flags);
+                // A hint on standard error may be worded differently.
+                let Run { code, stdout, stderr } = run(flags, input);
+                prop_assert_eq!((code, &stdout), (plain.code, &plain.stdout), "{} with {:?}: {}", pipeline, flags, stderr);
             }
         }
     }

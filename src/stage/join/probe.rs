@@ -17,6 +17,9 @@ pub enum Probe {
     Comparison(Filter),
 }
 
+/// The key that finds every document, where they are filed under it. A real key like it only finds too many.
+const ANY: Value = Value::MaxKey;
+
 /// One side of a comparison.
 #[derive(Clone, Copy)]
 struct Side<'f> {
@@ -26,6 +29,10 @@ struct Side<'f> {
 }
 
 impl Side<'_> {
+    fn can_fail(self) -> bool {
+        self.is_list || self.expr.can_fail()
+    }
+
     /// Fails if the comparison would.
     fn add_keys(self, row: &Row, collation: Collation, keys: &mut Keys) -> Result<()> {
         match self.expr.eval(row)? {
@@ -39,8 +46,9 @@ impl Side<'_> {
 
 /// The side that reads the other collection, and the side that reads variables.
 fn sides(filter: &Filter) -> Option<[Side<'_>; 2]> {
-    let (is_in, a, b) = filter.equality().map(|(a, b)| (false, a, b))?;
-    let sides = [Side { expr: a, is_list: false }, Side { expr: b, is_list: is_in }];
+    let membership = filter.operands("$in");
+    let (a, b) = membership.or(filter.equality())?;
+    let sides = [Side { expr: a, is_list: false }, Side { expr: b, is_list: membership.is_some() }];
     Some(if reads_fields(a) { sides } else { [sides[1], sides[0]] })
 }
 
@@ -77,8 +85,11 @@ impl Probe {
             }
             // Whether a failure matters is for the rest of the query to say.
             Self::Comparison(filter) => {
-                if sides(filter).is_none_or(|[foreign, _]| foreign.add_keys(row, collation, keys).is_err()) {
+                let Some([foreign, local]) = sides(filter) else { return };
+                if foreign.add_keys(row, collation, keys).is_err() {
                     keys.add_wildcard();
+                } else if filter.follows_test() && local.can_fail() {
+                    keys.add(ANY, collation);
                 }
             }
         }
@@ -95,9 +106,13 @@ impl Probe {
                     keys.add(Value::Null, collation);
                 }
             }
-            Self::Comparison(filter) => {
-                sides(filter).map_or(Ok(()), |[_, local]| local.add_keys(row, collation, keys))?
-            }
+            Self::Comparison(filter) if filter.is_ruled_out(row) => {}
+            Self::Comparison(filter) => match sides(filter).map_or(Ok(()), |[_, it]| it.add_keys(row, collation, keys))
+            {
+                // It is an error only if some document gets as far as the comparison.
+                Err(_) if filter.follows_test() => keys.add(ANY, collation),
+                outcome => outcome?,
+            },
         }
         Ok(())
     }

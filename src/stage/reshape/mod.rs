@@ -1,14 +1,17 @@
 //! Stages that change the shape of each document.
 
 mod find;
+pub mod gaps;
 mod parse;
 mod redact;
 mod tree;
+mod unfetched;
 mod unwind;
 
 use anyhow::Result;
 
 pub use tree::set_path;
+pub use unfetched::drop_unfetched;
 pub use unwind::Unwind;
 
 use super::{Flow, Stage, StageEntry, Stages, one};

@@ -13,6 +13,8 @@ const MAX_PARTS: usize = 32;
 pub struct SortKey {
     /// Each path, and whether it is descending.
     pub parts: Vec<(Path, bool)>,
+    /// What MongoDB has fetched by the time it sorts. Fetching paths within an array leaves out its scalars.
+    pub fetched: Needs,
     collation: Collation,
 }
 
@@ -23,6 +25,12 @@ impl SortKey {
         let mut parts = Vec::new();
         for field in fields.ok_or_else(|| spec.expected("a document of fields to sort by"))? {
             let path = Path::parse(field.name)?;
+            let meta = field.value.as_document().filter(|it| it.len() == 1).map(|it| it.get("$meta"));
+            if let Some(Value::String(b"geoNearDistance")) = meta {
+                // MongoDB sorts all metadata as it does scores, with the greatest first.
+                parts.push((c.place.near.distance_field().at(field.name)?, true));
+                continue;
+            }
             let descending = match field.value.as_f64().map(if matches!(field.value, Value::Decimal(_)) {
                 f64::round_ties_even
             } else {
@@ -36,7 +44,7 @@ impl SortKey {
             parts.push((path, descending.at(field.name)?));
         }
         ensure!(parts.len() <= MAX_PARTS, "a sort is limited to {MAX_PARTS} fields");
-        Ok(Self { parts, collation: c.collation })
+        Ok(Self { parts, fetched: Needs::whole(), collation: c.collation })
     }
 
     pub fn add_needs(&self, needs: &mut Needs) {
@@ -80,7 +88,7 @@ impl SortKey {
                 (value, _) => Cursor::Done(value.or_null()),
             };
         }
-        let Some((items, ..)) = array else {
+        let Some((items, prefix, path)) = array else {
             let mut key = Vec::new();
             for (Cursor::Done(value) | Cursor::Open(value, _), (_, descending)) in cursors.iter().zip(&self.parts) {
                 key::write_directed(*value, *descending, self.collation, &mut key);
@@ -88,19 +96,25 @@ impl SortKey {
             *least = Some(least.take().filter(|least| *least <= key).unwrap_or(key));
             return Ok(());
         };
-        let of_empty = items.is_empty().then_some(Value::Undefined);
-        for item in items.iter().chain(of_empty) {
+        let has_scalars = self.fetched.under(prefix).is_none_or(Needs::is_whole);
+        let fetched = items.iter().filter(|item| has_scalars || matches!(item, Value::Document(_) | Value::Array(_)));
+        let of_empty = fetched.clone().next().is_none().then_some(Value::Undefined);
+        for item in fetched.chain(of_empty) {
             let next = cursors.iter().map(|cursor| match *cursor {
-                Cursor::Done(value) => Cursor::Done(value),
-                Cursor::Open(_, []) => Cursor::Done(item),
-                Cursor::Open(_, names @ [name, rest @ ..]) => match index(name).map(|at| items.get(at)) {
+                Cursor::Done(value) => Ok(Cursor::Done(value)),
+                Cursor::Open(_, []) => Ok(Cursor::Done(item)),
+                Cursor::Open(_, names @ [name, rest @ ..]) => Ok(match index(name).map(|at| items.get(at)) {
                     None | Some(Value::Missing) if item.as_document().is_some() => Cursor::Open(item, names),
                     None | Some(Value::Missing) => Cursor::Done(Value::Null),
+                    Some(_) if item.as_document().is_some_and(|item| !item.get(name).is_missing()) => {
+                        bail!("cannot sort by {path}, where a number names both a place in an array and a field there")
+                    }
+                    Some(Value::Array(inner)) if rest.is_empty() && inner.is_empty() => Cursor::Done(Value::Undefined),
                     Some(value) if rest.is_empty() => Cursor::Done(value),
                     Some(value) => Cursor::Open(value, rest),
-                },
+                }),
             });
-            self.expand(next.collect(), least)?;
+            self.expand(next.collect::<Result<_>>()?, least)?;
         }
         Ok(())
     }
