@@ -1,14 +1,14 @@
 //! Accumulators that gather their values, each in one flat buffer.
 
-use std::hash::BuildHasher;
+use std::cell::RefCell;
 
 use anyhow::{Result, ensure};
-use foldhash::fast::FixedState;
+use hashbrown::hash_table::Entry;
 use hashbrown::{HashMap, HashTable};
 
 use super::Accumulator;
 use super::pick::Slot;
-use crate::value::{Arena, ArenaVec, Array, Collation, Field, MAX_SIZE, Value, bson, key, same_bytes};
+use crate::value::{Arena, ArenaVec, Array, Collation, Field, MAX_SIZE, Value, append, bson, equal, key};
 
 #[inline]
 fn check_size(bytes: usize) -> Result<()> {
@@ -31,12 +31,23 @@ impl List {
             self.bytes.extend_from_slice(&[0; 4]);
         }
         self.bytes.push(bson::type_code(value));
-        self.bytes.extend_from_slice(itoa::Buffer::new().format(self.length).as_bytes());
+        append(itoa::Buffer::new().format(self.length).as_bytes(), &mut self.bytes);
         self.bytes.push(0);
         bson::write_value(value, &mut self.bytes);
         self.bytes.push(0);
         self.length += 1;
         check_size(self.bytes.len())
+    }
+
+    /// Where the next item will start.
+    fn end(&self) -> u32 {
+        self.bytes.len().max(bson::EMPTY.len()) as u32 - 1
+    }
+
+    #[inline]
+    fn value_at(&self, start: u32) -> Value<'_> {
+        // The elements of a document begin four bytes in.
+        bson::Elements::new(&self.bytes[start as usize - 4..]).next().map_or(Value::Missing, |item| item.field().value)
     }
 
     pub fn clear(&mut self) {
@@ -90,69 +101,71 @@ impl Accumulator for Push {
 /// Distinct values in the order first seen.
 #[derive(Default)]
 pub struct Set {
-    /// For each member: the length of its key, the key, and the tagged value.
-    members: Vec<u8>,
-    /// Where each member starts. A small set is searched instead, and has none.
-    index: Option<Box<HashTable<u32>>>,
+    members: List,
+    /// A small set is searched instead, and has none.
+    index: Option<Box<HashTable<Member>>>,
+}
+
+/// Where a member starts in the list, and enough of its hash that growing and missing never visit it there.
+#[derive(Clone, Copy)]
+struct Member {
+    at: u32,
+    hash: u32,
 }
 
 impl Set {
-    const SMALL: usize = 128;
+    const SMALL: usize = 8;
 
-    #[inline]
+    #[inline(always)]
     fn insert(&mut self, value: Value, collation: Collation) -> Result<()> {
         let Self { members, index } = self;
-        let start = members.len();
-        members.reserve(32);
-        members.extend_from_slice(&[0; 4]);
-        key::write(value, collation, members);
-        let length = (members.len() - start - 4) as u32;
-        members[start..start + 4].copy_from_slice(&length.to_le_bytes());
+        let Some(index) = index else { return self.insert_in_small(value, collation) };
+        let hash = hash(value, collation);
+        let is_same = |member: &Member| member.hash == hash && equal(members.value_at(member.at), value, collation);
+        match index.entry(spread(hash), is_same, |member| spread(member.hash)) {
+            Entry::Occupied(_) => Ok(()),
+            Entry::Vacant(place) => {
+                place.insert(Member { at: members.end(), hash });
+                members.push(value)
+            }
+        }
+    }
 
-        let key = &members[start + 4..];
-        let is_known = match index {
-            Some(index) => index.find(hash(key), |at| same_bytes(key_at(members, *at), key)).is_some(),
-            None => walk(&members[..start]).any(|(at, _)| same_bytes(key_at(members, at), key)),
-        };
-        if is_known {
-            members.truncate(start);
+    fn insert_in_small(&mut self, value: Value, collation: Collation) -> Result<()> {
+        if self.members.array().iter().any(|member| equal(member, value, collation)) {
             return Ok(());
         }
-        bson::write_tagged(value, members);
-        let hash_at = |at: &u32| hash(key_at(members, *at));
-        let note = |index: &mut HashTable<u32>, at| _ = index.insert_unique(hash_at(&at), at, hash_at);
-        match index {
-            Some(index) => note(index, start as u32),
-            None if members.len() > Self::SMALL => {
-                walk(members).for_each(|(at, _)| note(index.get_or_insert_default(), at))
-            }
-            None => {}
+        self.members.push(value)?;
+        if self.members.length() > Self::SMALL {
+            let mut small = std::mem::replace(self, Self { members: List::default(), index: Some(Box::default()) });
+            small.members.array().iter().try_for_each(|member| self.insert_again(member, collation))?;
         }
-        // Keys take about as much room as values.
-        check_size(members.len() / 2)
+        Ok(())
+    }
+
+    #[inline(never)]
+    fn insert_again(&mut self, value: Value, collation: Collation) -> Result<()> {
+        self.insert(value, collation)
     }
 }
 
-#[inline]
-fn hash(key: &[u8]) -> u64 {
-    FixedState::default().hash_one(key)
+#[inline(always)]
+fn hash(value: Value, collation: Collation) -> u32 {
+    thread_local!(static KEY: RefCell<Vec<u8>> = const { RefCell::new(Vec::new()) });
+    match value {
+        Value::String(text) | Value::Symbol(text) if collation.is_binary() => key::hash(text) as u32,
+        _ => KEY.with_borrow_mut(|key| {
+            key.clear();
+            key::write(value, collation, key);
+            key::hash(key) as u32
+        }),
+    }
 }
 
-#[inline]
-fn key_at(members: &[u8], at: u32) -> &[u8] {
-    let member = &members[at as usize..];
-    &member[4..4 + bson::length(member).unwrap_or_default()]
-}
-
-/// Each member's offset and value.
-#[inline]
-fn walk(members: &[u8]) -> impl Iterator<Item = (u32, Value<'_>)> {
-    let mut rest = members;
-    std::iter::from_fn(move || {
-        let at = (members.len() - rest.len()) as u32;
-        rest = &rest[4 + bson::length(rest)?..];
-        Some((at, bson::take_tagged(&mut rest)))
-    })
+/// The table takes bits from both ends of a hash.
+#[inline(always)]
+fn spread(hash: u32) -> u64 {
+    u64::from(hash) << 32 | u64::from(hash)
 }
 
 pub struct AddToSet(pub Collation);
@@ -173,12 +186,12 @@ impl Accumulator for AddToSet {
         self.finish(set, arena)
     }
 
-    fn finish<'a>(&self, set: &'a mut Set, arena: &'a Arena) -> Result<Value<'a>> {
-        Ok(Value::array(walk(&set.members).map(|(_, value)| value), arena))
+    fn finish<'a>(&self, set: &'a mut Set, _: &'a Arena) -> Result<Value<'a>> {
+        Ok(set.members.array().into())
     }
 
     fn heap_size(&self, set: &Set) -> usize {
-        set.members.capacity() + set.index.as_ref().map_or(0, |index| 32 + index.allocation_size())
+        set.members.heap_size() + set.index.as_ref().map_or(0, |index| 32 + index.allocation_size())
     }
 }
 

@@ -2,30 +2,50 @@
 //!
 //! Every length that is followed is checked against its parent, and whatever is kept has sound framing throughout.
 
+use std::ops::Range;
+
 use anyhow::{Error, Result, anyhow};
 
 use super::chunk::Decoder;
 use crate::plan::Needs;
 use crate::value::bson::{self, ARRAY, DOCUMENT, EMPTY, Element, Elements};
-use crate::value::{Arena, ArenaVec, Document, Field, MAX_SIZE, Value, same_bytes};
+use crate::value::{Arena, Array, Builder, Document, Field, MAX_SIZE, Value, same_bytes};
 
-pub struct Pruner<'p>(&'p Needs);
+/// [`Needs`], prepared for stepping over most fields without comparing their names.
+pub struct Pruner<'p> {
+    needs: &'p Needs,
+    /// The [`mark`]s of the needed names.
+    marks: u64,
+    /// For each needed field, its name and mark, and what is needed of it.
+    fields: Vec<(&'static [u8], u64, Self)>,
+}
+
+/// One of 64 bits, the same for equal names.
+#[inline(always)]
+fn mark(name: &[u8]) -> u64 {
+    1 << (name.last().map_or(0, |last| usize::from(*last) + 5 * name.len()) % 64)
+}
 
 impl<'p> Decoder<'p> for Pruner<'p> {
     fn new(needs: &'p Needs) -> Self {
-        Self(needs)
+        let fields: Vec<_> = needs.fields().iter().map(|(name, inner)| (*name, mark(name), Self::new(inner))).collect();
+        Self { needs, marks: fields.iter().fold(0, |marks, field| marks | field.1), fields }
     }
 
     #[inline(always)]
-    fn decode<'a>(&mut self, bytes: &'a [u8], at: usize, arena: &'a Arena) -> Result<(Document<'a>, usize)> {
+    fn decode<'a>(&mut self, bytes: &'a [u8], within: Range<usize>, arena: &'a Arena) -> Result<(Document<'a>, usize)> {
+        let at = within.start;
         let raw = framed(bytes, at).ok_or_else(|| misframed(&bytes[at..]))?;
-        let document = if self.0.is_whole() { bson::check(raw) } else { prune(raw, self.0, 1, arena) };
-        Ok((document.map_err(|error| error.context("invalid BSON"))?, at + raw.len()))
+        let mut document = Document::raw(raw);
+        let outcome =
+            if self.needs.is_whole() { bson::check(raw).map(drop) } else { self.prune(raw, 1, arena, &mut document) };
+        outcome.map_err(|error| error.context("invalid BSON"))?;
+        Ok((document, at + raw.len()))
     }
 }
 
 pub fn check(bytes: &[u8], at: usize) -> Result<()> {
-    Pruner(&Needs::whole()).decode(bytes, at, &Arena::new()).map(drop)
+    Pruner::new(&Needs::whole()).decode(bytes, at..bytes.len(), &Arena::new()).map(drop)
 }
 
 /// The document at `at`, if its length is allowed and leads to a terminator.
@@ -52,50 +72,69 @@ fn misframed(bytes: &[u8]) -> Error {
     }
 }
 
-/// The needed fields of a document that stands at `depth`. It stops at the last of them.
-#[inline(always)]
-fn prune<'a>(raw: &'a [u8], needs: &Needs, depth: usize, arena: &'a Arena) -> Result<Document<'a>> {
-    let wanted = needs.fields();
-    if wanted.is_empty() {
-        return Ok(Document::EMPTY);
-    }
-    let mut fields = ArenaVec::with_capacity_in(wanted.len(), arena);
-    let mut elements = Elements::new(raw);
-    while fields.len() < wanted.len() {
-        let Some(element) = elements.next() else {
-            elements.finish()?;
-            break;
-        };
-        if let Some((_, inner)) = wanted.iter().find(|(name, _)| same_bytes(name, element.name))
-            && !fields.iter().any(|field: &Field| same_bytes(field.name, element.name))
-        {
-            fields.push(Field { name: element.name, value: keep(element, inner, depth, arena)? });
+impl Pruner<'_> {
+    /// The needed fields of a document that stands at `depth`. It stops at the last of them.
+    #[inline(never)]
+    fn prune<'a>(&self, raw: &'a [u8], depth: usize, arena: &'a Arena, out: &mut Document<'a>) -> Result<()> {
+        let mut fields = Builder::new(self.fields.len(), arena);
+        // Of a repeated name only the first counts. Past 64 needed fields that is not tracked, so all are read.
+        let mut unseen = !u64::MAX.unbounded_shl(self.fields.len() as u32);
+        let mut elements = Elements::new(raw);
+        while unseen != 0 || self.fields.len() > 64 {
+            let Some(element) = elements.next() else {
+                elements.finish()?;
+                break;
+            };
+            let mark = mark(element.name);
+            if self.marks & mark == 0 {
+                continue;
+            }
+            for (at, (name, other, inner)) in self.fields.iter().enumerate() {
+                if mark == *other && same_bytes(name, element.name) && (at >= 64 || unseen >> at & 1 == 1) {
+                    unseen &= !1u64.unbounded_shl(at as u32);
+                    // The plan's own copy of a name is found again by its address.
+                    inner.keep(element, depth, arena, &mut fields.push(Field { name, value: Value::Null }).value)?;
+                    break;
+                }
+            }
         }
+        *out = Document::new(fields.finish());
+        Ok(())
     }
-    Ok(Document::new(fields.into_bump_slice()))
-}
 
-#[inline(always)]
-fn keep<'a>(element: Element<'a>, needs: &Needs, depth: usize, arena: &'a Arena) -> Result<Value<'a>> {
-    match element.code {
-        DOCUMENT if !needs.is_whole() => prune_inner(element.bytes, needs, depth + 1, arena).map(Value::Document),
-        ARRAY if !needs.is_whole() => prune_items(element.bytes, needs, depth + 1, arena),
-        _ => element.check(depth).map(|()| element.field().value),
+    #[inline(always)]
+    fn keep<'a>(&self, element: Element<'a>, depth: usize, arena: &'a Arena, out: &mut Value<'a>) -> Result<()> {
+        match element.code {
+            DOCUMENT if !self.needs.is_whole() => {
+                element.check_frame()?;
+                let mut document = Document::EMPTY;
+                if !self.fields.is_empty() {
+                    self.prune(element.bytes, depth + 1, arena, &mut document)?;
+                }
+                *out = document.into();
+            }
+            ARRAY if !self.needs.is_whole() => {
+                element.check_frame()?;
+                self.prune_items(element.bytes, depth + 1, arena, out)?;
+            }
+            _ => {
+                element.check(depth)?;
+                *out = element.field().value;
+            }
+        }
+        Ok(())
     }
-}
 
-fn prune_inner<'a>(raw: &'a [u8], needs: &Needs, depth: usize, arena: &'a Arena) -> Result<Document<'a>> {
-    prune(raw, needs, depth, arena)
-}
-
-fn prune_items<'a>(raw: &'a [u8], needs: &Needs, depth: usize, arena: &'a Arena) -> Result<Value<'a>> {
-    bson::check_depth(depth)?;
-    let mut items = ArenaVec::with_capacity_in(8, arena);
-    let mut elements = Elements::new(raw);
-    for element in &mut elements {
-        items.push(keep(element, needs, depth, arena)?);
+    #[inline(never)]
+    fn prune_items<'a>(&self, raw: &'a [u8], depth: usize, arena: &'a Arena, out: &mut Value<'a>) -> Result<()> {
+        bson::check_depth(depth)?;
+        let (mut items, mut elements) = (Builder::new(8, arena), Elements::new(raw));
+        for element in &mut elements {
+            self.keep(element, depth, arena, items.push(Value::Null))?;
+        }
+        *out = Array::new(items.finish()).into();
+        elements.finish()
     }
-    elements.finish().map(|()| items.into())
 }
 
 /// A likely boundary about `size` bytes after the one at `start`.
@@ -126,7 +165,7 @@ pub fn seems_boundary(bytes: &[u8], at: usize) -> bool {
 }
 
 fn begins_well(raw: &[u8]) -> bool {
-    raw == EMPTY || Elements::new(raw).next().is_some()
+    raw == EMPTY || Elements::new(raw).next().is_some_and(|first| first.check_frame().is_ok())
 }
 
 /// The input may end at `at` or inside the document there.

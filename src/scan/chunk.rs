@@ -17,7 +17,7 @@ use crate::value::{Arena, Document};
 const MOST_NAMED: usize = 10;
 
 /// How far ahead of the scan memory is asked for. The processor's own prefetcher stops at each page's end.
-const LOOK_AHEAD: usize = 4096;
+const LOOK_AHEAD: usize = 2048;
 
 /// The documents that begin in `range`.
 pub struct Chunk<'a> {
@@ -56,8 +56,8 @@ impl Tally {
 pub trait Decoder<'p> {
     fn new(needs: &'p Needs) -> Self;
 
-    /// The document at `at`, and where it ends.
-    fn decode<'a>(&mut self, bytes: &'a [u8], at: usize, arena: &'a Arena) -> Result<(Document<'a>, usize)>;
+    /// The document with which `within` starts, and where it ends. The bytes past `within` may be looked at.
+    fn decode<'a>(&mut self, bytes: &'a [u8], within: Range<usize>, arena: &'a Arena) -> Result<(Document<'a>, usize)>;
 }
 
 /// The state of one task.
@@ -129,7 +129,7 @@ impl<'p> Visitor<'_, 'p> {
         let checks_all = self.source.env.runtime.options.skip_invalid;
         while at < chunk.range.end {
             let checked = if checks_all { bson::check(bytes, at).map_err(Fault::Damage) } else { Ok(()) };
-            at = match checked.and_then(|()| self.visit(decoders, bytes, at, emit)) {
+            at = match checked.and_then(|()| self.visit(decoders, bytes, at..bytes.len(), emit)) {
                 Ok(end) => end,
                 Err(fault) => self.recover(fault, chunk, at, || Some(bson::after_damage(bytes, at)))?,
             };
@@ -141,7 +141,7 @@ impl<'p> Visitor<'_, 'p> {
         let (text, mut at, mut context) = (&chunk.bytes[..chunk.range.end], chunk.range.start, chunk.context);
         loop {
             let visited = match json::next_document(text, &mut at, &mut context) {
-                Ok(true) => self.visit(decoders, text, at, emit),
+                Ok(true) => self.visit(decoders, chunk.bytes, at..text.len(), emit),
                 Ok(false) => break,
                 Err(error) => Err(Fault::Damage(error)),
             };
@@ -157,13 +157,13 @@ impl<'p> Visitor<'_, 'p> {
         Ok(at)
     }
 
-    /// Sends the document at `at` down the pipeline if it passes the sieve, and gives its end.
+    /// Sends the next document down the pipeline if it passes the sieve, and gives its end.
     #[inline(always)]
     fn visit<D: Decoder<'p>>(
         &mut self,
         decoders: &mut Decoders<D>,
         bytes: &[u8],
-        at: usize,
+        within: Range<usize>,
         emit: Emit,
     ) -> Result<usize, Fault> {
         self.arena.reset();
@@ -171,8 +171,8 @@ impl<'p> Visitor<'_, 'p> {
         let early = decoders.sieve.as_mut().filter(|_| self.passed * self.sieves_below <= self.tally.documents);
         let is_early = early.is_some();
         let (document, end) =
-            early.unwrap_or(&mut decoders.whole_plan).decode(bytes, at, arena).map_err(Fault::Damage)?;
-        prefetch(bytes.get(at + LOOK_AHEAD..).unwrap_or_default(), ((end - at) / 64 + 1).min(16));
+            early.unwrap_or(&mut decoders.whole_plan).decode(bytes, within.clone(), arena).map_err(Fault::Damage)?;
+        prefetch(bytes.get(end + LOOK_AHEAD..).unwrap_or_default(), if end - within.start > 128 { 10 } else { 2 });
         self.tally.documents += 1;
         let mut row = Row::new(document, arena, self.source.env.bindings);
         if let Some(sieve) = &self.source.reading.sieve {
@@ -181,7 +181,7 @@ impl<'p> Visitor<'_, 'p> {
             }
             self.passed += 1;
             if is_early {
-                row.document = decoders.whole_plan.decode(bytes, at, arena).map_err(Fault::Damage)?.0;
+                row.document = decoders.whole_plan.decode(bytes, within.clone(), arena).map_err(Fault::Damage)?.0;
             }
         }
         emit(&row).map(|()| end).map_err(Fault::Pipeline)

@@ -80,7 +80,8 @@ impl MappedFile<'_> {
             let last = *cuts.last().filter(|last| last.offset < bytes.len())?;
             let (done, left) = (last.offset - self.start, bytes.len() - last.offset);
             // They shrink again towards the end, so that all threads finish together.
-            let size = done.min(left / (2 * self.source.env.threads)).max(FIRST_TASK).min(self.source.task_size());
+            let ramp = if self.source.reading.large_tasks { usize::MAX } else { done };
+            let size = ramp.min(left / (2 * self.source.env.threads)).max(FIRST_TASK).min(self.source.task_size());
             let (offset, context) = match self.source.format {
                 Format::Bson => (bson::guess_cut(bytes, last.offset, size), Context::Outside),
                 Format::Text => json::cut(bytes, last.offset, last.context, size),
@@ -108,6 +109,7 @@ impl Piece<'_> {
                 let (bytes, start) = (file.bytes(), offset);
                 let next = (stop.offset < bytes.len()).then_some(stop.context);
                 let chunk = Chunk { bytes, range: start..stop.offset, context, next, bytes_before: 0, lines_before: 0 };
+                file.mapping.load(start..stop.offset.max(start));
                 offset = scanner.scan(&chunk, emit)?;
                 file.mapping.release(start..offset);
                 if offset == stop.offset {

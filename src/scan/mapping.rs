@@ -7,7 +7,7 @@ use std::os::unix::fs::FileExt;
 use std::sync::Once;
 
 use anyhow::Result;
-use memmap2::{Mmap, UncheckedAdvice};
+use memmap2::{Advice, Mmap, UncheckedAdvice};
 
 /// Below this size, reading a file is quicker than mapping it.
 const LEAST_MAPPED: u64 = 128 << 10;
@@ -38,6 +38,7 @@ impl Mapping {
         // SAFETY: another process may change the file under us. Every access is bounds-checked, and a page that
         // has gone ends the run with a message.
         let map = unsafe { Mmap::map(file)? };
+        _ = map.advise(Advice::Sequential);
         let last_words = format!("error: {} shrank, or its disk failed, while it was being read\n", name()).leak();
         Ok(Self::Mapped { map, last_words })
     }
@@ -49,6 +50,14 @@ impl Mapping {
                 LAST_WORDS.set(last_words);
                 map
             }
+        }
+    }
+
+    /// Maps a part that is about to be read in one go, since a prefetch cannot reach a page that is not mapped.
+    pub fn load(&self, range: Range<usize>) {
+        #[cfg(target_os = "linux")]
+        if let Self::Mapped { map, .. } = self {
+            _ = map.advise_range(Advice::PopulateRead, range.start, range.len());
         }
     }
 

@@ -84,8 +84,8 @@ fn receive(blocks: &Receiver<Result<Block>>, most: usize) -> Option<Vec<Result<B
 fn scan(batch: Vec<Result<Block>>, scanner: &mut Scanner, source: &Source, spares: &Spares, emit: Emit) -> Result<()> {
     for block in batch {
         let Block { buffer, size, context, next, bytes_before, lines_before } = block.with_context(|| source.name())?;
-        scanner
-            .scan(&Chunk { bytes: &buffer[..size], range: 0..size, context, next, bytes_before, lines_before }, emit)?;
+        let bytes = if source.format == Format::Text { &buffer } else { &buffer[..size] };
+        scanner.scan(&Chunk { bytes, range: 0..size, context, next, bytes_before, lines_before }, emit)?;
         if buffer.len() <= 2 * READ_SIZE {
             lock(spares).push(buffer);
         }

@@ -1,153 +1,181 @@
 //! The few vector primitives on which the scanners are written.
 //!
-//! SSE2 and NEON are part of every x86-64 and 64-bit Arm processor, so they need no build flags and no detection.
+//! [`Narrow`] works on every processor: SSE2, NEON or plain loops. [`Wide`] is AVX2, chosen at run time.
+
+use std::sync::LazyLock;
 
 /// The bytes that are looked at in one step.
 pub const WIDTH: usize = 32;
 
-/// [`WIDTH`] bytes of text. Each test gives a bit per byte, the first in the lowest.
-#[derive(Clone, Copy)]
-pub struct Window([lanes::Lanes; 2]);
+/// Whether [`Wide`] may be used. `DUMPQ_NARROW` says no, so that tests can reach both.
+pub static HAS_WIDE: LazyLock<bool> = LazyLock::new(|| arch::has_wide() && std::env::var_os("DUMPQ_NARROW").is_none());
 
-impl Window {
-    #[inline(always)]
-    pub fn new(bytes: &[u8; WIDTH]) -> Self {
-        let halves = bytes.as_chunks().0;
-        Self([lanes::load(&halves[0]), lanes::load(&halves[1])])
-    }
+pub use arch::Wide;
 
-    /// The bytes from `at` on, with zeros for those past the end, so that nothing is ever read there.
-    #[inline(always)]
-    pub fn at(text: &[u8], at: usize) -> Self {
-        match text.get(at..at + WIDTH).and_then(<[u8]>::first_chunk) {
-            Some(bytes) => Self::new(bytes),
-            None => Self::new(&padded(text, at)),
-        }
-    }
+/// [`WIDTH`] bytes. Each test gives a bit per byte, the first in the lowest.
+pub trait Window: Copy {
+    fn new(bytes: &[u8; WIDTH]) -> Self;
+    fn splat(byte: u8) -> Self;
+    fn equal(self, other: Self) -> Self;
+    fn min(self, other: Self) -> Self;
+    fn or(self, other: Self) -> Self;
+    fn xor(self, other: Self) -> Self;
+    fn bits(self) -> u32;
 
-    #[inline(always)]
-    fn bits(self, test: impl Fn(lanes::Lanes) -> lanes::Lanes) -> u32 {
-        lanes::bits(test(self.0[0]), test(self.0[1]))
+    /// Calls `function`, which must be inlined, in a function that is compiled for these instructions.
+    #[inline(never)]
+    fn call<A, B, C, D, R>(function: impl FnOnce(A, B, C, D) -> R, a: A, b: B, c: C, d: D) -> R {
+        function(a, b, c, d)
     }
 
     #[inline(always)]
-    pub fn same_as(self, other: Self) -> u32 {
-        lanes::bits(lanes::equal(self.0[0], other.0[0]), lanes::equal(self.0[1], other.0[1]))
+    fn at_most(self, most: u8) -> Self {
+        self.min(Self::splat(most)).equal(self)
     }
 
     #[inline(always)]
-    pub fn any_of(self, a: u8, b: u8) -> u32 {
-        self.bits(|x| lanes::or(lanes::equal(x, lanes::splat(a)), lanes::equal(x, lanes::splat(b))))
+    fn is(self, byte: u8) -> Self {
+        self.equal(Self::splat(byte))
     }
 
     #[inline(always)]
-    pub fn equal_to(self, byte: u8) -> u32 {
-        self.bits(|x| lanes::equal(x, lanes::splat(byte)))
-    }
-
-    #[inline(always)]
-    pub fn digits(self) -> u32 {
-        self.bits(|x| lanes::at_most(lanes::subtract(x, lanes::splat(b'0')), 9))
+    fn digits(self) -> u32 {
+        self.xor(Self::splat(b'0')).at_most(9).bits()
     }
 
     /// Quotes, backslashes and control characters: all that interrupts a JSON string.
     #[inline(always)]
-    pub fn string_stops(self) -> u32 {
-        self.bits(|x| {
-            // Flipping this bit makes the quote the neighbour of the control characters.
-            let quote_or_control = lanes::at_most(lanes::xor(x, lanes::splat(2)), 0x20);
-            lanes::or(quote_or_control, lanes::equal(x, lanes::splat(b'\\')))
-        })
+    fn string_stops(self) -> u32 {
+        // Flipping this bit makes the quote the neighbour of the control characters.
+        self.xor(Self::splat(2)).at_most(0x20).or(self.is(b'\\')).bits()
     }
-}
-
-#[cold]
-pub fn padded<const N: usize>(text: &[u8], at: usize) -> [u8; N] {
-    let mut bytes = [0; N];
-    bytes.iter_mut().zip(text.get(at..).unwrap_or_default()).for_each(|(to, from)| *to = *from);
-    bytes
 }
 
 /// Asks for `lines` cache lines from the start of `bytes` on, whether or not it is that long.
 #[inline(always)]
 pub fn prefetch(bytes: &[u8], lines: usize) {
-    (0..lines).for_each(|line| lanes::prefetch(bytes.as_ptr().wrapping_add(64 * line)));
+    (0..lines).for_each(|line| arch::prefetch(bytes.as_ptr().wrapping_add(64 * line)));
 }
 
-// SAFETY, for both sets of intrinsics: the architecture guarantees them, a load takes a whole array, and a
-// prefetch never faults.
+/// Defines functions that are one intrinsic each.
+macro_rules! primitives {
+    ($($visible:vis fn $name:ident($($arg:ident $(: $kind:ty)?),*) -> $result:ty = $body:expr;)*) => {$(
+        #[inline(always)]
+        #[allow(unused_unsafe)]
+        $visible fn $name($($arg $(: $kind)?),*) -> $result {
+            // SAFETY: the architecture guarantees the instruction, or `HAS_WIDE` does. A load takes a whole
+            // array, and a prefetch never faults.
+            unsafe { $body }
+        }
+    )*};
+}
+
+/// Two halves of sixteen bytes.
+#[derive(Clone, Copy)]
+pub struct Narrow(arch::Half, arch::Half);
+
+impl Window for Narrow {
+    primitives! {
+        fn new(bytes: &[u8; WIDTH]) -> Self = Self(arch::load(&bytes.as_chunks().0[0]), arch::load(&bytes.as_chunks().0[1]));
+        fn splat(byte: u8) -> Self = Self(arch::splat(byte), arch::splat(byte));
+        fn equal(self, other: Self) -> Self = Self(arch::equal(self.0, other.0), arch::equal(self.1, other.1));
+        fn min(self, other: Self) -> Self = Self(arch::min(self.0, other.0), arch::min(self.1, other.1));
+        fn or(self, other: Self) -> Self = Self(arch::or(self.0, other.0), arch::or(self.1, other.1));
+        fn xor(self, other: Self) -> Self = Self(arch::xor(self.0, other.0), arch::xor(self.1, other.1));
+        fn bits(self) -> u32 = arch::bits(self.0, self.1);
+    }
+}
 
 #[cfg(target_arch = "x86_64")]
-mod lanes {
+mod arch {
     use std::arch::x86_64::*;
 
-    pub type Lanes = __m128i;
+    pub type Half = __m128i;
 
-    super::primitives! {
-        fn load(bytes: &[u8; 16]) -> Lanes = _mm_loadu_si128(bytes.as_ptr().cast());
-        fn splat(byte: u8) -> Lanes = _mm_set1_epi8(byte as i8);
-        fn equal(a: Lanes, b: Lanes) -> Lanes = _mm_cmpeq_epi8(a, b);
-        fn at_most(a: Lanes, most: u8) -> Lanes = equal(_mm_min_epu8(a, splat(most)), a);
-        fn or(a: Lanes, b: Lanes) -> Lanes = _mm_or_si128(a, b);
-        fn xor(a: Lanes, b: Lanes) -> Lanes = _mm_xor_si128(a, b);
-        fn subtract(a: Lanes, b: Lanes) -> Lanes = _mm_sub_epi8(a, b);
-        fn bits(low: Lanes, high: Lanes) -> u32 = (_mm_movemask_epi8(low) | _mm_movemask_epi8(high) << 16) as u32;
-        fn prefetch(address: *const u8) -> () = _mm_prefetch::<_MM_HINT_T0>(address.cast());
+    primitives! {
+        pub fn load(bytes: &[u8; 16]) -> Half = _mm_loadu_si128(bytes.as_ptr().cast());
+        pub fn splat(byte: u8) -> Half = _mm_set1_epi8(byte as i8);
+        pub fn equal(a: Half, b: Half) -> Half = _mm_cmpeq_epi8(a, b);
+        pub fn min(a: Half, b: Half) -> Half = _mm_min_epu8(a, b);
+        pub fn or(a: Half, b: Half) -> Half = _mm_or_si128(a, b);
+        pub fn xor(a: Half, b: Half) -> Half = _mm_xor_si128(a, b);
+        pub fn bits(low: Half, high: Half) -> u32 = (_mm_movemask_epi8(low) | _mm_movemask_epi8(high) << 16) as u32;
+        pub fn prefetch(address: *const u8) -> () = _mm_prefetch::<_MM_HINT_T0>(address.cast());
+        pub fn has_wide() -> bool =
+            is_x86_feature_detected!("avx2") && is_x86_feature_detected!("bmi1") && is_x86_feature_detected!("bmi2");
+    }
+
+    /// Only for use where [`super::HAS_WIDE`] holds.
+    #[derive(Clone, Copy)]
+    pub struct Wide(__m256i);
+
+    impl super::Window for Wide {
+        primitives! {
+            fn new(bytes: &[u8; 32]) -> Self = Self(_mm256_loadu_si256(bytes.as_ptr().cast()));
+            fn splat(byte: u8) -> Self = Self(_mm256_set1_epi8(byte as i8));
+            fn equal(self, other: Self) -> Self = Self(_mm256_cmpeq_epi8(self.0, other.0));
+            fn min(self, other: Self) -> Self = Self(_mm256_min_epu8(self.0, other.0));
+            fn or(self, other: Self) -> Self = Self(_mm256_or_si256(self.0, other.0));
+            fn xor(self, other: Self) -> Self = Self(_mm256_xor_si256(self.0, other.0));
+            fn bits(self) -> u32 = _mm256_movemask_epi8(self.0) as u32;
+        }
+
+        #[inline(always)]
+        fn call<A, B, C, D, R>(function: impl FnOnce(A, B, C, D) -> R, a: A, b: B, c: C, d: D) -> R {
+            #[target_feature(enable = "avx2,bmi1,bmi2")]
+            #[inline(never)]
+            fn call<A, B, C, D, R>(function: impl FnOnce(A, B, C, D) -> R, a: A, b: B, c: C, d: D) -> R {
+                function(a, b, c, d)
+            }
+            // SAFETY: `HAS_WIDE` holds.
+            unsafe { call(function, a, b, c, d) }
+        }
     }
 }
 
 #[cfg(all(target_arch = "aarch64", target_endian = "little"))]
-mod lanes {
+mod arch {
     use std::arch::aarch64::*;
 
-    pub type Lanes = uint8x16_t;
+    pub type Half = uint8x16_t;
+    pub type Wide = super::Narrow;
 
-    super::primitives! {
-        fn load(bytes: &[u8; 16]) -> Lanes = vld1q_u8(bytes.as_ptr());
-        fn splat(byte: u8) -> Lanes = vdupq_n_u8(byte);
-        fn equal(a: Lanes, b: Lanes) -> Lanes = vceqq_u8(a, b);
-        fn at_most(a: Lanes, most: u8) -> Lanes = vcleq_u8(a, splat(most));
-        fn or(a: Lanes, b: Lanes) -> Lanes = vorrq_u8(a, b);
-        fn xor(a: Lanes, b: Lanes) -> Lanes = veorq_u8(a, b);
-        fn subtract(a: Lanes, b: Lanes) -> Lanes = vsubq_u8(a, b);
-        fn bits(low: Lanes, high: Lanes) -> u32 = {
+    primitives! {
+        pub fn load(bytes: &[u8; 16]) -> Half = vld1q_u8(bytes.as_ptr());
+        pub fn splat(byte: u8) -> Half = vdupq_n_u8(byte);
+        pub fn equal(a: Half, b: Half) -> Half = vceqq_u8(a, b);
+        pub fn min(a: Half, b: Half) -> Half = vminq_u8(a, b);
+        pub fn or(a: Half, b: Half) -> Half = vorrq_u8(a, b);
+        pub fn xor(a: Half, b: Half) -> Half = veorq_u8(a, b);
+        pub fn bits(low: Half, high: Half) -> u32 = {
             // Each lane keeps its own bit, and three pairwise sums gather eight lanes into a byte.
             let own = vreinterpretq_u8_u64(vdupq_n_u64(0x8040_2010_0804_0201));
             let pairs = vpaddq_u8(vandq_u8(low, own), vandq_u8(high, own));
             let fours = vpaddq_u8(pairs, pairs);
             vgetq_lane_u32::<0>(vreinterpretq_u32_u8(vpaddq_u8(fours, fours)))
         };
-        fn prefetch(address: *const u8) -> () =
+        pub fn prefetch(address: *const u8) -> () =
             std::arch::asm!("prfm pldl1keep, [{}]", in(reg) address, options(nostack, readonly, preserves_flags));
+        pub fn has_wide() -> bool = false;
     }
 }
 
 #[cfg(not(any(target_arch = "x86_64", all(target_arch = "aarch64", target_endian = "little"))))]
-#[allow(unused_unsafe)]
-mod lanes {
+mod arch {
     use std::array::from_fn;
 
-    pub type Lanes = [u8; 16];
+    pub type Half = [u8; 16];
+    pub type Wide = super::Narrow;
 
-    super::primitives! {
-        fn load(bytes: &[u8; 16]) -> Lanes = *bytes;
-        fn splat(byte: u8) -> Lanes = [byte; 16];
-        fn equal(a: Lanes, b: Lanes) -> Lanes = from_fn(|at| u8::from(a[at] == b[at]));
-        fn at_most(a: Lanes, most: u8) -> Lanes = a.map(|byte| u8::from(byte <= most));
-        fn or(a: Lanes, b: Lanes) -> Lanes = from_fn(|at| a[at] | b[at]);
-        fn xor(a: Lanes, b: Lanes) -> Lanes = from_fn(|at| a[at] ^ b[at]);
-        fn subtract(a: Lanes, b: Lanes) -> Lanes = from_fn(|at| a[at].wrapping_sub(b[at]));
-        fn bits(low: Lanes, high: Lanes) -> u32 = low.iter().chain(&high).rfold(0, |all, bit| all << 1 | *bit as u32);
-        fn prefetch(_address: *const u8) -> () = ();
+    primitives! {
+        pub fn load(bytes: &[u8; 16]) -> Half = *bytes;
+        pub fn splat(byte: u8) -> Half = [byte; 16];
+        pub fn equal(a: Half, b: Half) -> Half = from_fn(|at| u8::from(a[at] == b[at]));
+        pub fn min(a: Half, b: Half) -> Half = from_fn(|at| a[at].min(b[at]));
+        pub fn or(a: Half, b: Half) -> Half = from_fn(|at| a[at] | b[at]);
+        pub fn xor(a: Half, b: Half) -> Half = from_fn(|at| a[at] ^ b[at]);
+        pub fn bits(low: Half, high: Half) -> u32 = low.iter().chain(&high).rfold(0, |all, bit| all << 1 | *bit as u32);
+        pub fn prefetch(_address: *const u8) -> () = ();
+        pub fn has_wide() -> bool = false;
     }
 }
-
-macro_rules! primitives {
-    ($(fn $name:ident($($arg:ident: $kind:ty),*) -> $result:ty = $body:expr;)*) => {$(
-        #[inline(always)]
-        pub fn $name($($arg: $kind),*) -> $result {
-            unsafe { $body }
-        }
-    )*};
-}
-use primitives;

@@ -3,7 +3,7 @@
 use anyhow::{Result, anyhow, ensure};
 use bstr::ByteSlice;
 
-use super::{Array, Binary, CodeWithScope, DbPointer, Decimal, Document, Field, MAX_DEPTH, Regex, Value, View};
+use super::{Array, Binary, CodeWithScope, DbPointer, Decimal, Document, Field, MAX_DEPTH, Regex, Value, View, append};
 
 pub const EMPTY: &[u8] = &[5, 0, 0, 0, 0];
 pub const DOCUMENT: u8 = 3;
@@ -67,11 +67,12 @@ pub(super) fn string(bytes: &[u8]) -> &[u8] {
     &bytes[4..3 + u32::from_le_bytes(fixed(bytes)) as usize]
 }
 
-/// Where the first zero byte is. Names are short, so a word at a time beats a vector search.
+/// Where the name ends in the element with which `bytes` begins. Names are short, so a word at a time beats a
+/// vector search.
 #[inline(always)]
-fn name_length(bytes: &[u8]) -> Option<usize> {
-    let mut at = 0;
-    while let Some(word) = bytes[at..].first_chunk() {
+fn name_end(bytes: &[u8]) -> Option<usize> {
+    let mut at = 1;
+    while let Some(word) = bytes.get(at..at + 8).and_then(<[u8]>::first_chunk) {
         let word = u64::from_le_bytes(*word);
         let zeros = word.wrapping_sub(0x0101_0101_0101_0101) & !word & 0x8080_8080_8080_8080;
         if zeros != 0 {
@@ -79,46 +80,61 @@ fn name_length(bytes: &[u8]) -> Option<usize> {
         }
         at += 8;
     }
-    bytes[at..].iter().position(|&byte| byte == 0).map(|more| at + more)
+    (at..bytes.len()).find(|at| bytes[*at] == 0)
+}
+
+/// By type: the size of a value, or [`COUNTED`] and what to add to the length with which it begins.
+const SIZES: [u8; 256] = {
+    let mut sizes = [NO_SIZE; 256];
+    (sizes[6], sizes[10], sizes[127], sizes[255], sizes[8], sizes[16], sizes[7], sizes[19]) =
+        (0, 0, 0, 0, 1, 4, 12, 16);
+    (sizes[1], sizes[9], sizes[17], sizes[18]) = (8, 8, 8, 8);
+    (sizes[3], sizes[4], sizes[15], sizes[5], sizes[12]) = (COUNTED, COUNTED, COUNTED, COUNTED + 5, COUNTED + 16);
+    (sizes[2], sizes[13], sizes[14]) = (COUNTED + 4, COUNTED + 4, COUNTED + 4);
+    sizes
+};
+const COUNTED: u8 = 128;
+const NO_SIZE: u8 = 255;
+
+/// The size that the value of type `code` at `at` claims to have.
+#[inline(always)]
+fn value_size(code: u8, bytes: &[u8], at: usize) -> Option<usize> {
+    match SIZES[usize::from(code)] {
+        size @ ..COUNTED => Some(size.into()),
+        NO_SIZE if code == 11 => regex_size(bytes.get(at..)?),
+        NO_SIZE => None,
+        extra => Some(length(bytes.get(at..at + 4)?)? + usize::from(extra - COUNTED)),
+    }
+}
+
+#[inline(never)]
+fn regex_size(bytes: &[u8]) -> Option<usize> {
+    Some(memchr::memchr_iter(0, bytes).nth(1)? + 1)
 }
 
 /// Splits a value of type `code` off the front of `bytes`, if it fits and is framed as its type demands.
 #[inline(always)]
 pub fn split_value(code: u8, bytes: &[u8]) -> Option<(&[u8], &[u8])> {
+    bytes.split_at_checked(value_size(code, bytes, 0)?).filter(|(value, _)| is_framed(code, value))
+}
+
+/// Whether a value of the size that it claims is otherwise as its type demands.
+#[inline(always)]
+fn is_framed(code: u8, value: &[u8]) -> bool {
     match code {
-        2 => split_terminated(bytes, 4, 5),
-        DOCUMENT | ARRAY => split_terminated(bytes, 0, 5),
-        1 | 9 | 17 | 18 => bytes.split_at_checked(8),
-        16 => bytes.split_at_checked(4),
-        7 => bytes.split_at_checked(12),
-        8 => bytes.split_at_checked(1).filter(|(truth, _)| truth[0] < 2),
-        _ => split_rare_value(code, bytes),
+        2..=ARRAY | 13 | 14 => matches!(value, [_, _, _, _, .., 0]),
+        8 => matches!(value, [0 | 1]),
+        12 | 15 => is_framed_pair(code, value),
+        _ => true,
     }
 }
 
-/// A value that begins with its length less `uncounted`, and ends with a zero byte.
-#[inline(always)]
-fn split_terminated(bytes: &[u8], uncounted: usize, least: usize) -> Option<(&[u8], &[u8])> {
-    let (value, rest) = bytes.split_at_checked(length(bytes)? + uncounted)?;
-    (value.len() >= least && value.last() == Some(&0)).then_some((value, rest))
-}
-
-fn split_rare_value(code: u8, bytes: &[u8]) -> Option<(&[u8], &[u8])> {
-    let size = match code {
-        6 | 10 | 127 | 255 => 0,
-        19 => 16,
-        5 => length(bytes)? + 5,
-        13 | 14 => split_terminated(bytes, 4, 5)?.0.len(),
-        12 => split_terminated(bytes, 4, 5)?.0.len() + 12,
-        11 => memchr::memchr_iter(0, bytes).nth(1)? + 1,
-        15 => {
-            let whole = bytes.get(4..length(bytes)?)?;
-            let (_, rest) = split_terminated(split_terminated(whole, 4, 5)?.1, 0, 5)?;
-            rest.is_empty().then_some(whole.len() + 4)?
-        }
-        _ => return None,
-    };
-    bytes.split_at_checked(size)
+/// The two types that hold a string and then something else.
+#[inline(never)]
+fn is_framed_pair(code: u8, value: &[u8]) -> bool {
+    let (start, second) = if code == 12 { (0, 7) } else { (4, DOCUMENT) };
+    let rest = || Some(split_value(second, split_value(2, value.get(start..)?)?.1)?.1);
+    rest().is_some_and(<[u8]>::is_empty)
 }
 
 /// The value of type `code` that is exactly `bytes`, which have sound framing throughout.
@@ -150,7 +166,7 @@ pub fn read_value(code: u8, bytes: &[u8]) -> Value<'_> {
     }
 }
 
-/// One element, whose own framing is sound. What it contains may be unchecked.
+/// One element, which fits into its parent. Anything else about it may be unchecked.
 #[derive(Clone, Copy)]
 pub struct Element<'a> {
     pub code: u8,
@@ -164,9 +180,15 @@ impl<'a> Element<'a> {
         Field { name: self.name, value: read_value(self.code, self.bytes) }
     }
 
-    /// Checks the framing of all that the element contains. It stands at `depth`.
+    #[inline(always)]
+    pub fn check_frame(self) -> Result<()> {
+        if is_framed(self.code, self.bytes) { Ok(()) } else { Err(malformed(self.code, self.name)) }
+    }
+
+    /// Checks the framing of the element and of all that it contains. It stands at `depth`.
     #[inline(always)]
     pub fn check(self, depth: usize) -> Result<()> {
+        self.check_frame()?;
         match self.code {
             DOCUMENT | ARRAY => check_elements(self.bytes, depth + 1),
             15 => check_elements(&self.bytes[string(&self.bytes[4..]).len() + 9..], depth + 1),
@@ -196,10 +218,15 @@ impl<'a> Elements<'a> {
 
 #[cold]
 fn damage(rest: &[u8]) -> anyhow::Error {
-    let Some((&code, rest)) = rest.split_first().filter(|(code, _)| **code != 0) else {
-        return anyhow!("a document's fields do not add up to its length");
-    };
-    let name = c_string(&rest[..rest.len().min(60)]).as_bstr();
+    match rest {
+        [] | [0, ..] => anyhow!("a document's fields do not add up to its length"),
+        [code, rest @ ..] => malformed(*code, c_string(rest)),
+    }
+}
+
+#[cold]
+fn malformed(code: u8, name: &[u8]) -> anyhow::Error {
+    let name = name[..name.len().min(60)].as_bstr();
     match TYPES.iter().find(|known| known.0 == code) {
         Some((_, kind)) => anyhow!("the {kind} field {name:?} is malformed or runs past the end of its document"),
         None => anyhow!("the field {name:?} has the unknown type {code:#04x}"),
@@ -211,11 +238,19 @@ impl<'a> Iterator for Elements<'a> {
 
     #[inline(always)]
     fn next(&mut self) -> Option<Element<'a>> {
-        let (&code, rest) = self.rest.split_first().filter(|(code, _)| **code != 0)?;
-        let (name, rest) = rest.split_at_checked(name_length(rest)?)?;
-        let (bytes, rest) = split_value(code, rest.get(1..)?).filter(|(_, rest)| !rest.is_empty())?;
-        self.rest = rest;
-        Some(Element { code, name, bytes })
+        let rest = self.rest;
+        let name_end = name_end(rest)?;
+        let (code, start) = (*rest.first()?, name_end + 1);
+        let end = start + value_size(code, rest, start)?;
+        // The document's final zero must be left.
+        if end >= rest.len() {
+            return None;
+        }
+        // SAFETY: 1 <= name_end < start <= end < rest.len(), as just checked. This is the innermost loop of all.
+        unsafe {
+            self.rest = rest.get_unchecked(end..);
+            Some(Element { code, name: rest.get_unchecked(1..name_end), bytes: rest.get_unchecked(start..end) })
+        }
     }
 }
 
@@ -252,12 +287,16 @@ fn check_elements(document: &[u8], depth: usize) -> Result<()> {
 
 #[inline(always)]
 pub fn check_depth(depth: usize) -> Result<()> {
-    ensure!(depth <= MAX_DEPTH, "documents and arrays nest deeper than the limit of {MAX_DEPTH} levels");
-    Ok(())
+    if depth <= MAX_DEPTH { Ok(()) } else { Err(too_deep()) }
+}
+
+#[cold]
+pub fn too_deep() -> anyhow::Error {
+    anyhow!("documents and arrays nest deeper than the limit of {MAX_DEPTH} levels")
 }
 
 /// Appends the value's bytes, without its type.
-#[inline]
+#[inline(always)]
 pub fn write_value(value: Value, out: &mut Vec<u8>) {
     match value {
         Value::Missing | Value::Undefined | Value::Null | Value::MinKey | Value::MaxKey => {}
@@ -280,18 +319,22 @@ pub fn write_value(value: Value, out: &mut Vec<u8>) {
     }
 }
 
-#[inline]
+#[inline(always)]
 fn write_counted(count: usize, bytes: &[u8], out: &mut Vec<u8>) {
     out.extend_from_slice(&(count as u32).to_le_bytes());
-    out.extend_from_slice(bytes);
+    append(bytes, out);
 }
 
 pub fn write_document(document: Document, out: &mut Vec<u8>) {
     match document.view() {
         View::Raw(bytes) => out.extend_from_slice(bytes),
-        View::Built(_) => {
-            write_framed(out, |out| document.iter().for_each(|field| write_element(field.name, field.value, out)));
-        }
+        View::Built(fields) => write_framed(out, |out| {
+            for field in fields {
+                if !field.value.is_missing() {
+                    write_element(field.name, field.value, out);
+                }
+            }
+        }),
     }
 }
 
@@ -316,10 +359,10 @@ fn write_framed(out: &mut Vec<u8>, write_elements: impl FnOnce(&mut Vec<u8>)) {
     out[start..start + 4].copy_from_slice(&size.to_le_bytes());
 }
 
-#[inline]
+#[inline(always)]
 fn write_element(name: &[u8], value: Value, out: &mut Vec<u8>) {
     out.push(type_code(value));
-    out.extend_from_slice(name);
+    append(name, out);
     out.push(0);
     write_value(value, out);
 }
@@ -332,10 +375,10 @@ pub fn write_tagged(value: Value, out: &mut Vec<u8>) {
 }
 
 /// Takes what [`write_tagged`] wrote off the front of `bytes`.
-#[inline]
+#[inline(always)]
 pub fn take_tagged<'a>(bytes: &mut &'a [u8]) -> Value<'a> {
     let (code, rest) = (bytes[0], &bytes[1..]);
-    let (value, rest) = split_value(code, rest).unwrap_or((&[], rest));
+    let (value, rest) = rest.split_at(value_size(code, rest, 0).unwrap_or(0));
     *bytes = rest;
     read_value(code, value)
 }

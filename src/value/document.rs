@@ -4,7 +4,8 @@ use std::marker::PhantomData;
 use std::ptr::NonNull;
 use std::slice;
 
-use super::{Arena, ArenaVec, Value, bson};
+use super::bytes::same_name;
+use super::{Arena, ArenaVec, Builder, Value, bson};
 
 #[derive(Clone, Copy)]
 pub struct Field<'a> {
@@ -183,7 +184,12 @@ impl<'a> Document<'a> {
         match self.view() {
             View::Raw(bytes) => bson::find(bytes, name),
             View::Built(fields) => {
-                fields.iter().find(|field| same_bytes(field.name, name)).map_or(Value::Missing, |field| field.value)
+                for field in fields {
+                    if same_name(field.name, name) {
+                        return field.value;
+                    }
+                }
+                Value::Missing
             }
         }
     }
@@ -191,14 +197,16 @@ impl<'a> Document<'a> {
     /// A copy in which `name` has `value`, in its old place or else at the end. A missing value leaves a gap.
     #[inline]
     pub fn with(self, name: &'a [u8], value: Value<'a>, arena: &'a Arena) -> Self {
-        let old = self.iter_with_gaps();
-        let mut fields = ArenaVec::with_capacity_in(old.size_hint().1.unwrap_or(15) + 1, arena);
-        old.for_each(|field| fields.push(field));
-        match fields.iter_mut().find(|field| same_bytes(field.name, name)) {
-            Some(field) => field.value = value,
-            None => fields.push(Field { name, value }),
+        let old = match self.view() {
+            View::Built(fields) => fields,
+            View::Raw(_) => ArenaVec::from_iter_in(self, arena).into_bump_slice(),
+        };
+        let (mut fields, mut new) = (Builder::new(old.len() + 1, arena), Some(Field { name, value }));
+        for field in old {
+            fields.push(new.take_if(|_| same_name(field.name, name)).unwrap_or(*field));
         }
-        Self::new(fields.into_bump_slice())
+        new.map(|field| fields.push(field));
+        Self::new(fields.finish())
     }
 }
 
@@ -284,22 +292,4 @@ impl<'a> IntoIterator for Array<'a> {
     fn into_iter(self) -> Self::IntoIter {
         self.iter()
     }
-}
-
-/// `a == b`, without a call into the C library for the short names and keys that dominate.
-#[inline(always)]
-pub fn same_bytes(a: &[u8], b: &[u8]) -> bool {
-    #[inline(always)]
-    fn same_ends<const N: usize>(a: &[u8], b: &[u8]) -> bool {
-        a.first_chunk::<N>() == b.first_chunk::<N>() && a.last_chunk::<N>() == b.last_chunk::<N>()
-    }
-    a.len() == b.len()
-        && match a.len() {
-            0..2 => same_ends::<1>(a, b),
-            2..4 => same_ends::<2>(a, b),
-            4..8 => same_ends::<4>(a, b),
-            8..16 => same_ends::<8>(a, b),
-            16..=32 => same_ends::<16>(a, b),
-            _ => a == b,
-        }
 }

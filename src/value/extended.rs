@@ -5,7 +5,7 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD_PAD_INDIFFERENT as BASE64;
 use bstr::ByteSlice;
 
-use super::{Arena, Binary, CodeWithScope, DbPointer, Decimal, Document, Field, Regex, Value};
+use super::{Arena, Binary, CodeWithScope, DbPointer, Decimal, Document, Field, Regex, Value, View};
 
 /// Whether `{"$regex": …, "$options": …}` is the old spelling of a regular expression or the query operator.
 #[derive(Clone, Copy, PartialEq)]
@@ -23,6 +23,17 @@ pub fn interpret<'a>(fields: &'a [Field<'a>], setting: Setting, arena: &'a Arena
         }
         _ => Ok(Document::new(fields).into()),
     }
+}
+
+/// As [`interpret`], for a document that has been built already.
+#[inline]
+pub fn interpret_in_place<'a>(value: &mut Value<'a>, setting: Setting, arena: &'a Arena) -> Result<()> {
+    if let Value::Document(document) = value
+        && let View::Built(fields) = document.view()
+    {
+        *value = interpret(fields, setting, arena)?;
+    }
+    Ok(())
 }
 
 fn unwrap<'a>(fields: &'a [Field<'a>], setting: Setting, arena: &'a Arena) -> Result<Value<'a>> {

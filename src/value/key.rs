@@ -39,7 +39,7 @@ pub fn to_vec(value: Value, collation: Collation) -> Vec<u8> {
     key
 }
 
-#[inline]
+#[inline(always)]
 fn write_body(value: Value, collation: Collation, out: &mut Vec<u8>) {
     match value {
         Value::Missing | Value::Undefined | Value::Null | Value::MinKey | Value::MaxKey => {}
@@ -54,12 +54,13 @@ fn write_body(value: Value, collation: Collation, out: &mut Vec<u8>) {
     }
 }
 
+#[inline(never)]
 fn write_rare_body(value: Value, collation: Collation, out: &mut Vec<u8>) {
     match value {
         Value::Document(document) => {
             for field in document {
                 out.push(field.value.rank());
-                out.extend_from_slice(field.name);
+                super::append(field.name, out);
                 out.push(0);
                 write_body(field.value, collation, out);
             }
@@ -86,14 +87,13 @@ fn write_rare_body(value: Value, collation: Collation, out: &mut Vec<u8>) {
 }
 
 /// A number is its nearest double, then the side of that double on which it lies.
-#[inline]
+#[inline(always)]
 fn write_double(x: f64, side: Ordering, out: &mut Vec<u8>) {
     // Adding zero turns -0.0 into 0.0.
     let bits = (x + 0.0).to_bits();
     let ordered = if x.is_nan() { 0 } else { bits ^ ((bits as i64 >> 63) as u64 | 1 << 63) };
-    let mut bytes = [(side as i8 + 1) as u8; 9];
-    bytes[..8].copy_from_slice(&ordered.to_be_bytes());
-    out.extend_from_slice(&bytes);
+    out.extend_from_slice(&ordered.to_be_bytes());
+    out.push((side as i8 + 1) as u8);
 }
 
 /// A long or decimal that no double equals is followed by its exact digits.
@@ -112,21 +112,30 @@ fn write_wide_number(number: Value, out: &mut Vec<u8>) {
 }
 
 /// Two zeros end the text, and a zero inside it is followed by 255.
-#[inline]
+#[inline(always)]
 fn write_text(text: &[u8], out: &mut Vec<u8>) {
     if has_zero(text) {
-        text.iter().for_each(|&byte| out.extend_from_slice(&[byte, 255][..if byte == 0 { 2 } else { 1 }]));
+        write_with_zeros(text, out);
     } else {
-        out.extend_from_slice(text);
+        super::append(text, out);
     }
     out.extend_from_slice(&[0, 0]);
 }
 
-#[inline]
+#[cold]
+fn write_with_zeros(text: &[u8], out: &mut Vec<u8>) {
+    text.iter().for_each(|&byte| out.extend_from_slice(&[byte, 255][..if byte == 0 { 2 } else { 1 }]));
+}
+
+#[inline(always)]
 fn has_zero(text: &[u8]) -> bool {
-    let in_word = |word: &[u8; 8]| word.iter().fold(false, |found, &byte| found | (byte == 0));
-    match text.last_chunk() {
-        Some(last) => text.as_chunks().0.iter().any(in_word) || in_word(last),
-        None => text.contains(&0),
-    }
+    let in_word = |word: u64| word.wrapping_sub(0x0101_0101_0101_0101) & !word & 0x8080_8080_8080_8080 != 0;
+    let Some(last) = text.last_chunk() else {
+        let half = |bytes: &[u8; 4]| u64::from(u32::from_le_bytes(*bytes));
+        return match text.first_chunk().zip(text.last_chunk()) {
+            Some((first, last)) => in_word(half(first) << 32 | half(last)),
+            None => text.iter().fold(false, |found, byte| found | (*byte == 0)),
+        };
+    };
+    in_word(u64::from_le_bytes(*last)) || text.as_chunks().0.iter().any(|word| in_word(u64::from_le_bytes(*word)))
 }

@@ -4,6 +4,8 @@
 //! real dumps hold invalid UTF-8 that must pass through.
 
 pub mod bson;
+mod builder;
+mod bytes;
 mod collation;
 pub mod decimal;
 mod document;
@@ -15,9 +17,11 @@ mod path;
 
 use std::fmt;
 
+pub use builder::Builder;
+pub use bytes::{append, intern, same_bytes, same_name};
 pub use collation::Collation;
 pub use decimal::Decimal;
-pub use document::{Array, Document, Field, View, same_bytes};
+pub use document::{Array, Document, Field, View};
 pub use order::{compare, compare_numbers, equal};
 pub use owned::OwnedValue;
 pub use path::Path;

@@ -31,7 +31,7 @@ impl Path {
 
     /// A path as queries accept it: anything.
     pub fn split(text: &'static [u8]) -> Self {
-        Self(text.split(|&byte| byte == b'.').collect())
+        Self(text.split(|&byte| byte == b'.').map(super::intern).collect())
     }
 
     /// Whether one of the two lies within the other, so that changing one changes both.

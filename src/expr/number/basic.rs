@@ -9,7 +9,7 @@ use crate::value::Value;
 use crate::value::decimal::Rounding;
 
 /// Adds numbers, or milliseconds to a date.
-#[inline]
+#[inline(always)]
 pub fn add(a: Value, b: Value) -> Result<Value<'static>> {
     match (Pair::of(a, b), a, b) {
         (Some(pair), ..) => Ok(pair.widening(i64::checked_add, f64::add, Add::add)),
@@ -19,7 +19,7 @@ pub fn add(a: Value, b: Value) -> Result<Value<'static>> {
 }
 
 /// Subtracts numbers, dates, or milliseconds from a date.
-#[inline]
+#[inline(always)]
 pub fn subtract(a: Value, b: Value) -> Result<Value<'static>> {
     match (Pair::of(a, b), a, b) {
         (Some(pair), ..) => Ok(pair.widening(i64::checked_sub, f64::sub, Sub::sub)),
@@ -29,7 +29,7 @@ pub fn subtract(a: Value, b: Value) -> Result<Value<'static>> {
     }
 }
 
-#[inline]
+#[inline(always)]
 pub fn multiply(a: Value, b: Value) -> Result<Value<'static>> {
     match Pair::of(a, b) {
         Some(pair) => Ok(pair.widening(i64::checked_mul, f64::mul, Mul::mul)),
@@ -37,7 +37,7 @@ pub fn multiply(a: Value, b: Value) -> Result<Value<'static>> {
     }
 }
 
-#[inline]
+#[inline(always)]
 pub fn divide(a: Value, b: Value) -> Result<Value<'static>> {
     let Some(pair) = Pair::of(a, b) else { return null_or_refuse(&[a, b], "a number") };
     ensure!(b.is_true(), "cannot divide {a} by zero");
@@ -45,7 +45,7 @@ pub fn divide(a: Value, b: Value) -> Result<Value<'static>> {
 }
 
 /// The remainder has the sign of `a`.
-#[inline]
+#[inline(always)]
 pub fn remainder(a: Value, b: Value) -> Result<Value<'static>> {
     let Some(pair) = Pair::of(a, b) else { return null_or_refuse(&[a, b], "a number") };
     ensure!(b.is_true(), "cannot divide {a} by zero");

@@ -261,13 +261,18 @@ fn fold(
 ) -> Expr {
     Expr::lazy(args, move |args, row| {
         let (mut total, mut has_long) = (Value::Int(identity), false);
-        for arg in args {
+        for (at, arg) in args.iter().enumerate() {
             let value = arg.eval(row)?;
             if value.is_nullish() {
                 return Ok(Value::Null);
             }
             has_long |= matches!(value, Value::Long(_));
-            total = operation(total, value)?;
+            total = match value {
+                // The identity would change a zero's sign or a decimal's digits, but none of these.
+                Value::Int(_) | Value::Long(_) if at == 0 => value,
+                Value::Double(x) if at == 0 && x != 0.0 => value,
+                _ => operation(total, value)?,
+            };
         }
         // Ints give an int if the result fits, whatever happened on the way.
         Ok(match total {

@@ -12,22 +12,26 @@ use crate::plan::Needs;
 use crate::scan::vector::{WIDTH, Window};
 
 /// How many keys are remembered, since some collections use ids as keys.
-const CAPACITY: usize = 1024;
+const CAPACITY: usize = 2048;
 
-/// The index of a [`Key`].
-pub type Id = u16;
+/// Where a [`Key`] lies among the others, in bytes, which spares a multiplication per field.
+#[derive(Clone, Copy, PartialEq)]
+pub struct Id(u32);
 
-/// It matches no text, and stands for whatever has not been learned.
-pub const UNKNOWN: Id = 0;
+/// It matches no JSON, and stands for whatever has not been learned.
+pub const UNKNOWN: Id = Id(0);
 
 /// The top of a document, as if it were the value of a key.
-pub const ROOT: Id = 1;
+pub const ROOT: Id = Id(size_of::<Key>() as u32);
+
+/// A field that is needed: its name if the plan knows it, and what is needed of its value.
+pub type Wanted = (&'static [u8], Needs);
 
 /// All from the brace or comma before a name up to its value.
 #[derive(Clone, Copy)]
 pub struct Key<'p> {
-    literal: Window,
-    /// The bits of the window past the literal.
+    literal: [u8; WIDTH],
+    /// The bits of a window past the literal.
     ignored: u32,
     pub size: u8,
     pub name_start: u8,
@@ -35,40 +39,41 @@ pub struct Key<'p> {
     /// The most fields that the value has had, up to a point.
     pub width: u8,
     /// The keys last seen after this one, and first inside its value.
-    guesses: [[Id; 2]; 2],
-    /// What is needed of the value, and of the document in which the key stands.
-    pub needs: Option<&'p Needs>,
-    parent: Option<&'p Needs>,
+    pub after: [Id; 2],
+    pub inside: [Id; 2],
+    pub wanted: Option<&'p Wanted>,
+    /// The address of what is needed of the document in which the key stands.
+    parent: usize,
 }
 
-/// Where a key is looked for.
-#[derive(Clone, Copy)]
-pub enum Position {
-    After,
-    Inside,
+impl Key<'_> {
+    #[inline(always)]
+    pub fn matches<W: Window>(&self, text: W) -> bool {
+        W::new(&self.literal).equal(text).bits() | self.ignored == u32::MAX
+    }
 }
 
 pub struct Keys<'p> {
     keys: Vec<Key<'p>>,
     /// By hash, for keys that were not predicted. A collision only costs a second copy of a key.
-    index: Box<[Id; 2 * CAPACITY]>,
+    index: Vec<Id>,
 }
 
 impl<'p> Keys<'p> {
     pub fn new() -> Self {
         let blank = Key {
-            // No text equals this: a literal is compared only where a brace or comma may stand.
-            literal: Window::new(&[0xff; WIDTH]),
+            literal: [0xff; WIDTH],
             ignored: 0,
             size: 0,
             name_start: 0,
             name_size: 0,
             width: 4,
-            guesses: [[UNKNOWN; 2]; 2],
-            needs: None,
-            parent: None,
+            after: [UNKNOWN; 2],
+            inside: [UNKNOWN; 2],
+            wanted: None,
+            parent: 0,
         };
-        Self { keys: vec![blank; 2], index: Box::new([UNKNOWN; _]) }
+        Self { keys: vec![blank; 2], index: vec![UNKNOWN; 4 * CAPACITY] }
     }
 
     /// Starts afresh if there is no more room, so that the keys of later documents can be learned.
@@ -81,54 +86,50 @@ impl<'p> Keys<'p> {
 
     #[inline(always)]
     pub fn get(&mut self, id: Id) -> &mut Key<'p> {
-        debug_assert!(usize::from(id) < self.keys.len());
+        debug_assert!((id.0 as usize) < size_of_val(&*self.keys));
         // SAFETY: ids are only made for keys that are there, and none is kept when they are forgotten.
-        unsafe { self.keys.get_unchecked_mut(usize::from(id)) }
+        unsafe { &mut *self.keys.as_mut_ptr().byte_add(id.0 as usize) }
     }
 
-    /// The `rank`th guess at what comes at `position` of the key `from`, if `text` starts with it.
+    /// The id of the first `size` bytes of `text`, in a document of which `parent` is needed. If the key is new,
+    /// `describe` fills it in.
     #[inline(always)]
-    pub fn predict(&mut self, from: Id, position: Position, rank: usize, text: Window) -> Option<Id> {
-        let id = self.get(from).guesses[position as usize][rank];
-        let key = self.get(id);
-        (key.literal.same_as(text) | key.ignored == u32::MAX && id != UNKNOWN).then_some(id)
-    }
-
-    /// The id of `literal` in a document of which `parent` is needed. `make` describes it, if it is new.
-    pub fn learn(
+    pub fn learn<W: Window>(
         &mut self,
-        (from, position): (Id, Position),
-        parent: Option<&'p Needs>,
-        (text, literal): (Window, &[u8]),
+        (text, size): (&[u8; WIDTH], usize),
+        parent: Option<&Needs>,
         describe: impl FnOnce(&mut Key<'p>),
     ) -> Id {
-        if literal.len() > WIDTH {
+        let Some(literal) = text.get(..size) else { return UNKNOWN };
+        let parent = parent.map_or(0, |needs| std::ptr::from_ref(needs).addr());
+        let slot = FixedState::with_seed(parent as u64).hash_one(literal) as usize % (4 * CAPACITY);
+        // A second slot makes it rare for two keys to push each other out in turn.
+        for id in [self.index[slot], self.index[slot ^ 1]] {
+            let known = self.get(id);
+            if usize::from(known.size) == size && known.parent == parent && known.matches(W::new(text)) {
+                return id;
+            }
+        }
+        if self.keys.len() == CAPACITY {
             return UNKNOWN;
         }
-        let address = |needs: Option<&Needs>| needs.map_or(0, |needs| std::ptr::from_ref(needs).addr());
-        let slot = FixedState::with_seed(address(parent) as u64).hash_one(literal) as usize % self.index.len();
-        let mut id = self.index[slot];
-        let known = self.get(id);
-        let is_same =
-            usize::from(known.size) == literal.len() && known.literal.same_as(text) | known.ignored == u32::MAX;
-        if !is_same || address(known.parent) != address(parent) {
-            if self.keys.len() == CAPACITY {
-                return UNKNOWN;
-            }
-            id = self.keys.len() as Id;
-            let ignored = u32::MAX.unbounded_shl(literal.len() as u32);
-            let mut key = Key { literal: text, ignored, size: literal.len() as u8, parent, ..*self.get(UNKNOWN) };
-            describe(&mut key);
-            self.keys.push(key);
-            self.index[slot] = id;
-        }
+        let (id, ignored) = (Id(size_of_val(&*self.keys) as u32), u32::MAX.unbounded_shl(size as u32));
+        let mut key = Key { literal: *text, ignored, size: size as u8, parent, ..*self.get(UNKNOWN) };
+        describe(&mut key);
+        self.keys.push(key);
+        let is_taken = self.index[slot] != UNKNOWN;
+        self.index[slot ^ usize::from(is_taken)] = id;
+        id
+    }
+
+    /// Notes that `id` came after `from`, or first inside its value.
+    #[inline(always)]
+    pub fn note(&mut self, from: Id, is_first: bool, id: Id) {
         // The unknown key stands in many kinds of document, so nothing can be predicted from it.
         if from != UNKNOWN {
-            match &mut self.get(from).guesses[position as usize] {
-                [first @ UNKNOWN, _] => *first = id,
-                [_, second] => *second = id,
-            }
+            let from = self.get(from);
+            let guesses = if is_first { &mut from.inside } else { &mut from.after };
+            guesses[usize::from(guesses[0] != UNKNOWN)] = id;
         }
-        id
     }
 }

@@ -46,8 +46,16 @@ fn unexpected(text: &[u8], at: usize, expected: &str) -> Error {
 }
 
 /// Moves `at` to the brace of the next document, and `context` to what follows that. False at the end of `text`.
-#[inline]
+#[inline(always)]
 pub fn next_document(text: &[u8], at: &mut usize, context: &mut Context) -> Result<bool> {
+    if *context == Context::Outside && text[*at..].starts_with(b"\n{") {
+        *at += 1;
+        return Ok(true);
+    }
+    skip_between(text, at, context)
+}
+
+fn skip_between(text: &[u8], at: &mut usize, context: &mut Context) -> Result<bool> {
     use Context::*;
     loop {
         match (&text[*at..], *context) {

@@ -5,7 +5,7 @@ use bstr::ByteSlice;
 use super::{Context, Parser, Spot, next_document};
 use crate::plan::Needs;
 use crate::scan::chunk::Decoder;
-use crate::scan::vector::{WIDTH, Window};
+use crate::scan::vector::{HAS_WIDE, Narrow, WIDTH, Wide, Window};
 use crate::syntax::Truncated;
 use crate::value::{Arena, MAX_SIZE};
 
@@ -25,7 +25,7 @@ pub fn last_boundary(text: &[u8], context: Context) -> Option<(usize, Context)> 
     let line = if context == Context::Outside { last_line_of_its_own(text) } else { None };
     let start = line.unwrap_or(0);
     let rest = &text[start..];
-    let found = match ends(rest, context, |_| true) {
+    let found = match ends(rest, context, false) {
         Some(found) => found,
         None => parse_to_last(rest, context),
     };
@@ -47,31 +47,46 @@ fn last_line_of_its_own(text: &[u8]) -> Option<usize> {
     lines.find(|&start| starts_own_line(text, start))
 }
 
-/// Counts brackets outside strings, for as long as `goes_on` is true of the ends of documents that it finds.
+/// Finds the ends of documents by counting the brackets outside strings.
 ///
-/// Gives the last such end, or nothing at all if the text has the quotes, comments or patterns of a shell.
-fn ends(text: &[u8], context: Context, goes_on: impl Fn(usize) -> bool) -> Option<Option<(usize, Context)>> {
+/// Gives the first or the last, or nothing at all if the text has the quotes, comments or patterns of a shell.
+fn ends(text: &[u8], context: Context, stops_at_first: bool) -> Option<Option<(usize, Context)>> {
+    match *HAS_WIDE {
+        true => Wide::call(count_brackets::<Wide>, text, context, stops_at_first, ()),
+        false => Narrow::call(count_brackets::<Narrow>, text, context, stops_at_first, ()),
+    }
+}
+
+#[inline(always)]
+fn count_brackets<W: Window>(
+    text: &[u8],
+    context: Context,
+    stops_at_first: bool,
+    (): (),
+) -> Option<Option<(usize, Context)>> {
     // Whether we are in an array of documents, which is also the depth at which documents end.
     let mut floor = u32::from(context != Context::Outside);
     let (mut depth, mut last) = (floor, None);
     let (mut in_string, mut starts_escaped) = (0, 0);
-    for start in (0..text.len()).step_by(WIDTH) {
-        let window = Window::at(text, start);
+    let (whole, rest) = text.as_chunks();
+    let padded = std::array::from_fn(|at| rest.get(at).copied().unwrap_or(0));
+    for number in 0..=whole.len() {
+        let (start, window) = (number * WIDTH, W::new(whole.get(number).unwrap_or(&padded)));
         let mut escaped = std::mem::take(&mut starts_escaped);
-        let mut backslashes = window.equal_to(b'\\') & !escaped;
+        let mut backslashes = window.is(b'\\').bits() & !escaped;
         while backslashes != 0 {
             let first = backslashes & backslashes.wrapping_neg();
             (escaped, starts_escaped) = (escaped | first << 1, first >> 31);
             backslashes &= !(first | first << 1);
         }
-        let quotes = window.equal_to(b'"') & !escaped;
+        let quotes = window.is(b'"').bits() & !escaped;
         let strings = [1, 2, 4, 8, 16].iter().fold(quotes, |inside, shift| inside ^ inside << shift) ^ in_string;
         in_string = (strings as i32 >> 31) as u32;
-        if window.any_of(b'\'', b'/') & !strings != 0 {
+        if window.is(b'\'').or(window.is(b'/')).bits() & !strings != 0 {
             return None;
         }
-        let opens = window.any_of(b'{', b'[');
-        let mut brackets = (opens | window.any_of(b'}', b']')) & !strings;
+        let opens = window.is(b'{').or(window.is(b'[')).bits();
+        let mut brackets = (opens | window.is(b'}').or(window.is(b']')).bits()) & !strings;
         while brackets != 0 {
             let bit = brackets.trailing_zeros();
             let (at, is_open) = (start + bit as usize, opens >> bit & 1);
@@ -87,7 +102,7 @@ fn ends(text: &[u8], context: Context, goes_on: impl Fn(usize) -> bool) -> Optio
             }
             if is_open == 0 && depth == floor {
                 last = Some((at + 1, if floor == 0 { Context::Outside } else { Context::AfterItem }));
-                if !goes_on(at + 1) {
+                if stops_at_first {
                     return Some(last);
                 }
             }
@@ -103,7 +118,7 @@ fn parse_to_last(text: &[u8], mut context: Context) -> Option<(usize, Context)> 
     loop {
         arena.reset();
         let parsed = match next_document(text, &mut at, &mut context) {
-            Ok(true) => parser.decode(text, at, &arena).map(|(_, end)| end),
+            Ok(true) => parser.decode(text, at..text.len(), &arena).map(|(_, end)| end),
             Ok(false) => return last,
             Err(error) => Err(error),
         };
@@ -136,8 +151,7 @@ pub fn after_damage(text: &[u8], at: usize, context: &mut Context) -> Option<usi
         }
     }
     let is_last_line = starts_line && !in_array && rest.find("}{").is_none();
-    let balanced =
-        ends(rest, Context::Outside, |_| false).flatten().filter(|_| rest.starts_with(b"{") && !is_last_line);
+    let balanced = ends(rest, Context::Outside, true).flatten().filter(|_| rest.starts_with(b"{") && !is_last_line);
     // With no way to tell, a single line is given up, but not the many documents that a longer text may hold.
     balanced.map(|(end, _)| at + end).or((is_last_line || rest.find("},{").is_none()).then_some(text.len()))
 }

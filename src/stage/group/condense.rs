@@ -34,7 +34,18 @@ impl Group {
         let merges = self.fields.iter().all(|(_, field)| field.merges_exactly());
         let room = AtomicUsize::new(if merges { MANY_GROUPS } else { 0 });
         let capacity = 2 * env.runtime.task_limit();
-        input.drain(&Condenser { group: self, env, room, capacity, count: partitions.count(), partitions }, env)
+        input.drain(
+            &Condenser {
+                group: self,
+                env,
+                room,
+                capacity,
+                count: partitions.count(),
+                is_single: self.id.constant().is_some(),
+                partitions,
+            },
+            env,
+        )
     }
 }
 
@@ -46,6 +57,8 @@ struct Condenser<'p> {
     /// The bytes at which a part is full.
     capacity: usize,
     count: usize,
+    /// All rows are one group.
+    is_single: bool,
     partitions: &'p dyn Partitions,
 }
 
@@ -79,13 +92,20 @@ impl<'p> Sink for Condenser<'p> {
         }
     }
 
+    #[inline]
     fn push(&self, part: &mut Part, row: &Row, position: u64) -> Result<bool> {
         let Part { table, key, .. } = part;
         let id = self.group.id_of(row)?;
-        key.clear();
-        key::write(id, self.group.collation, key);
-        let hash = key::hash(key);
-        let number = match table.find(hash, key) {
+        let mut hash = 0;
+        let found = if self.is_single && table.len() == 1 {
+            Some(0)
+        } else {
+            key.clear();
+            key::write(id, self.group.collation, key);
+            hash = key::hash(key);
+            table.find(hash, key)
+        };
+        let number = match found {
             None if table.len() < part.room => Some(table.insert(hash, key, id, position)?),
             found => found,
         };

@@ -56,7 +56,12 @@ impl<'p> Table<'p> {
 
     #[inline(always)]
     pub fn find(&self, hash: u64, key: &[u8]) -> Option<usize> {
-        self.index.find(hash, |slot| same_bytes(slot.key(&self.heads), key)).map(|slot| slot.number as usize)
+        for slot in self.index.iter_hash(hash) {
+            if same_bytes(slot.key(&self.heads), key) {
+                return Some(slot.number as usize);
+            }
+        }
+        None
     }
 
     pub fn insert(&mut self, hash: u64, key: &[u8], id: Value, position: u64) -> Result<usize> {

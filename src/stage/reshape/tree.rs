@@ -8,7 +8,7 @@ use hashbrown::HashMap;
 
 use crate::expr::{Expr, Row};
 use crate::plan::{Needs, Place};
-use crate::value::{Arena, ArenaVec, Document, Field, Path, Value, same_bytes};
+use crate::value::{Arena, ArenaVec, Document, Field, Path, Value, same_name};
 
 /// Up to this many names, comparing each beats hashing.
 const FEW: usize = 12;
@@ -82,7 +82,7 @@ impl Tree {
     #[inline(always)]
     fn find(&self, name: &[u8]) -> Option<usize> {
         match self.entries.len() {
-            ..=FEW => self.entries.iter().position(|(other, _)| same_bytes(other, name)),
+            ..=FEW => self.entries.iter().position(|(other, _)| same_name(other, name)),
             _ => self.places.get(name).copied(),
         }
     }
