@@ -3,11 +3,13 @@
 use std::cell::RefCell;
 
 use anyhow::{Result, ensure};
-use hashbrown::hash_table::Entry;
-use hashbrown::{HashMap, HashTable};
+use hashbrown::HashMap;
+use smallvec::SmallVec;
 
 use super::Accumulator;
 use super::pick::Slot;
+use crate::scan::prefetch;
+use crate::value::slots::{OVERLAP, Slots};
 use crate::value::{Arena, ArenaVec, Array, Collation, Field, MAX_SIZE, Value, append, bson, equal, key};
 
 #[inline]
@@ -102,70 +104,77 @@ impl Accumulator for Push {
 #[derive(Default)]
 pub struct Set {
     members: List,
-    /// A small set is searched instead, and has none.
-    index: Option<Box<HashTable<Member>>>,
-}
-
-/// Where a member starts in the list, and enough of its hash that growing and missing never visit it there.
-#[derive(Clone, Copy)]
-struct Member {
-    at: u32,
-    hash: u32,
+    /// Where each member starts in the list. A small set is searched instead, and has none.
+    index: Option<Box<Slots<u32>>>,
 }
 
 impl Set {
     const SMALL: usize = 8;
 
-    #[inline(always)]
+    #[inline]
     fn insert(&mut self, value: Value, collation: Collation) -> Result<()> {
-        let Self { members, index } = self;
-        let Some(index) = index else { return self.insert_in_small(value, collation) };
-        let hash = hash(value, collation);
-        let is_same = |member: &Member| member.hash == hash && equal(members.value_at(member.at), value, collation);
-        match index.entry(spread(hash), is_same, |member| spread(member.hash)) {
-            Entry::Occupied(_) => Ok(()),
-            Entry::Vacant(place) => {
-                place.insert(Member { at: members.end(), hash });
-                members.push(value)
-            }
+        if let Some(index) = &mut self.index {
+            return insert_hashed(&mut self.members, index, (value, hash(value, collation)), collation);
         }
-    }
-
-    fn insert_in_small(&mut self, value: Value, collation: Collation) -> Result<()> {
         if self.members.array().iter().any(|member| equal(member, value, collation)) {
             return Ok(());
         }
         self.members.push(value)?;
         if self.members.length() > Self::SMALL {
             let mut small = std::mem::replace(self, Self { members: List::default(), index: Some(Box::default()) });
-            small.members.array().iter().try_for_each(|member| self.insert_again(member, collation))?;
+            self.extend(small.members.array(), collation)?;
         }
         Ok(())
     }
 
-    #[inline(never)]
-    fn insert_again(&mut self, value: Value, collation: Collation) -> Result<()> {
-        self.insert(value, collation)
+    /// Overlaps the cache misses of many insertions.
+    fn extend(&mut self, values: Array, collation: Collation) -> Result<()> {
+        let (mut values, mut batch) = (values.iter(), SmallVec::<[_; OVERLAP]>::new());
+        while self.index.is_none()
+            && let Some(value) = values.next()
+        {
+            self.insert(value, collation)?;
+        }
+        let Self { members, index: Some(index) } = self else { return Ok(()) };
+        loop {
+            batch.extend(values.by_ref().take(OVERLAP).map(|value| (value, hash(value, collation))));
+            if batch.is_empty() {
+                return Ok(());
+            }
+            batch.iter().for_each(|(_, hash)| index.prefetch(*hash));
+            for at in batch.iter().filter_map(|(_, hash)| index.find(*hash, |_| true)) {
+                prefetch(&members.bytes[at as usize..], 2);
+            }
+            batch.drain(..).try_for_each(|hashed| insert_hashed(members, index, hashed, collation))?;
+        }
     }
 }
 
+#[inline]
+fn insert_hashed(
+    members: &mut List,
+    index: &mut Slots<u32>,
+    (value, hash): (Value, u64),
+    collation: Collation,
+) -> Result<()> {
+    if index.find(hash, |at| equal(members.value_at(at), value, collation)).is_some() {
+        return Ok(());
+    }
+    index.insert(hash, members.end());
+    members.push(value)
+}
+
 #[inline(always)]
-fn hash(value: Value, collation: Collation) -> u32 {
+fn hash(value: Value, collation: Collation) -> u64 {
     thread_local!(static KEY: RefCell<Vec<u8>> = const { RefCell::new(Vec::new()) });
     match value {
-        Value::String(text) | Value::Symbol(text) if collation.is_binary() => key::hash(text) as u32,
+        Value::String(text) | Value::Symbol(text) if collation.is_binary() => key::hash(text),
         _ => KEY.with_borrow_mut(|key| {
             key.clear();
             key::write(value, collation, key);
-            key::hash(key) as u32
+            key::hash(key)
         }),
     }
-}
-
-/// The table takes bits from both ends of a hash.
-#[inline(always)]
-fn spread(hash: u32) -> u64 {
-    u64::from(hash) << 32 | u64::from(hash)
 }
 
 pub struct AddToSet(pub Collation);
@@ -186,12 +195,16 @@ impl Accumulator for AddToSet {
         self.finish(set, arena)
     }
 
+    fn merge(&self, set: &mut Set, saved: Value) -> Result<()> {
+        set.extend(items(saved)?, self.0)
+    }
+
     fn finish<'a>(&self, set: &'a mut Set, _: &'a Arena) -> Result<Value<'a>> {
         Ok(set.members.array().into())
     }
 
     fn heap_size(&self, set: &Set) -> usize {
-        set.members.heap_size() + set.index.as_ref().map_or(0, |index| 32 + index.allocation_size())
+        set.members.heap_size() + set.index.as_ref().map_or(0, |index| 32 + index.heap_size())
     }
 }
 

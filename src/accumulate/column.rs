@@ -13,6 +13,8 @@ pub trait Column: Send {
     fn merge(&mut self, group: usize, saved: &Value) -> Result<()>;
     fn save<'a>(&'a mut self, group: usize, arena: &'a Arena) -> Result<Value<'a>>;
     fn finish<'a>(&'a mut self, group: usize, arena: &'a Arena) -> Result<Value<'a>>;
+    /// Asks for a group's state ahead of its use.
+    fn prefetch(&self, group: usize);
     /// Forgets every group.
     fn clear(&mut self);
     /// The bytes held.
@@ -73,6 +75,10 @@ impl<A: Accumulator> Column for States<'_, A> {
 
     fn finish<'a>(&'a mut self, group: usize, arena: &'a Arena) -> Result<Value<'a>> {
         self.accumulator.finish(&mut self.states[group], arena)
+    }
+
+    fn prefetch(&self, group: usize) {
+        crate::scan::prefetch(&self.states[group..], 2);
     }
 
     fn clear(&mut self) {

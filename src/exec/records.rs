@@ -2,7 +2,7 @@
 
 use anyhow::{Result, ensure};
 
-use crate::value::bson;
+use crate::value::{append, bson};
 
 /// The lengths of the key and of the payload.
 pub const HEADER: usize = 8;
@@ -34,8 +34,13 @@ impl Records {
     /// How far into a record its key starts.
     pub const HEADER: usize = HEADER;
 
+    /// For about `size` bytes. Growing would copy them, and touch twice the memory.
+    pub fn with_room_for(size: usize) -> Self {
+        Self { bytes: Vec::with_capacity(size + size / 8) }
+    }
+
     /// Appends a record whose key and payload the two functions append to the buffer.
-    #[inline]
+    #[inline(always)]
     pub fn push<K: Written, P: Written>(
         &mut self,
         position: u64,
@@ -43,10 +48,10 @@ impl Records {
         write_payload: impl FnOnce(&mut Vec<u8>) -> P,
     ) -> Result<()> {
         let (start, out) = (self.bytes.len(), &mut self.bytes);
-        out.extend_from_slice(&[0; HEADER]);
+        append(&[0; HEADER], out);
         let write = || {
             write_key(out).outcome()?;
-            out.extend_from_slice(&position.to_be_bytes());
+            append(&position.to_be_bytes(), out);
             let middle = out.len();
             write_payload(out).outcome()?;
             ensure!(out.len() - start <= i32::MAX as usize, "a document is larger than the 2 GiB that BSON can hold");

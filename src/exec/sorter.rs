@@ -1,6 +1,7 @@
 //! Sorting records by key and position, in memory or through runs on disk.
 
 use std::ops::Range;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use anyhow::Result;
@@ -9,6 +10,7 @@ use rayon::prelude::*;
 use super::records::HEADER;
 use super::{Env, Held, Record, Records, Runtime, Sink, SpillFile, Stream, lock};
 use crate::expr::Row;
+use crate::scan::prefetch;
 use crate::value::{Arena, Document};
 
 /// Takes blocks of records from any thread, in any order.
@@ -37,7 +39,7 @@ struct Block {
 
 impl Block {
     fn new(Records { mut bytes }: Records, runtime: &'static Runtime) -> Self {
-        if bytes.len() < bytes.capacity() / 4 * 3 {
+        if bytes.len() < bytes.capacity() / 3 * 2 {
             bytes.shrink_to_fit();
         }
         let count = Record::all_in(&bytes).count();
@@ -56,7 +58,7 @@ impl Sorter {
         env: Env,
         write: impl Fn(&Row, u64, &mut Records) -> Result<()> + Sync,
     ) -> Result<Sorted> {
-        let sink = SortSink { sorter: Self::new(env), write };
+        let sink = SortSink { sorter: Self::new(env), write, block_size: 0.into() };
         input.drain(&sink, env)?;
         sink.sorter.finish()
     }
@@ -152,13 +154,15 @@ impl Sorter {
 struct SortSink<W> {
     sorter: Sorter,
     write: W,
+    /// The size of the last block.
+    block_size: AtomicUsize,
 }
 
 impl<W: Fn(&Row, u64, &mut Records) -> Result<()> + Sync> Sink for SortSink<W> {
     type Part = (Records, Option<Block>);
 
     fn start(&self) -> Self::Part {
-        Default::default()
+        (Records::with_room_for(self.block_size.load(Relaxed)), None)
     }
 
     fn push(&self, (records, _): &mut Self::Part, row: &Row, position: u64) -> Result<bool> {
@@ -167,6 +171,7 @@ impl<W: Fn(&Row, u64, &mut Records) -> Result<()> + Sync> Sink for SortSink<W> {
     }
 
     fn seal(&self, (records, block): &mut Self::Part) -> Result<()> {
+        self.block_size.store(records.bytes.len(), Relaxed);
         *block = Some(Block::new(std::mem::take(records), self.sorter.runtime));
         Ok(())
     }
@@ -182,7 +187,7 @@ impl<W: Fn(&Row, u64, &mut Records) -> Result<()> + Sync> Sink for SortSink<W> {
 }
 
 /// Where a record lies, and the start of its order, which decides most comparisons without a visit there.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 struct Entry {
     prefix: [u64; 3],
     block: u32,
@@ -192,23 +197,36 @@ struct Entry {
 /// Blocks, and the order of their records, which is worked out by whoever first asks.
 struct Run {
     blocks: Vec<Block>,
+    count: usize,
+    /// The cache lines of an average record.
+    lines: usize,
     entries: OnceLock<Vec<Entry>>,
 }
 
 impl Run {
     fn new(blocks: Vec<Block>, parallel: bool) -> Self {
-        let run = Self { blocks, entries: OnceLock::new() };
+        let (count, size) =
+            blocks.iter().fold((0, 0), |(count, size), block| (count + block.count, size + block.bytes.len()));
+        let run = Self { blocks, count, lines: (size / count.max(1) / 64 + 2).min(8), entries: OnceLock::new() };
         if parallel && run.blocks.len() > 1 {
-            let mut entries: Vec<_> = (0..run.blocks.len()).into_par_iter().flat_map_iter(|at| run.index(at)).collect();
+            let mut entries = Vec::new();
+            entries.par_extend(rayon::iter::repeat_n(Entry::default(), count));
+            let mut rest = &mut entries[..];
+            let shares: Vec<_> = run.blocks.iter().filter_map(|block| rest.split_off_mut(..block.count)).collect();
+            shares
+                .into_par_iter()
+                .enumerate()
+                .for_each(|(at, share)| share.iter_mut().zip(run.index(at)).for_each(|(to, entry)| *to = entry));
             entries.par_sort_unstable_by(|a, b| run.compare(a, b));
             run.entries.get_or_init(|| entries);
         }
         run
     }
 
+    #[inline]
     fn entries(&self) -> &[Entry] {
         self.entries.get_or_init(|| {
-            let mut entries = Vec::with_capacity(self.blocks.iter().map(|block| block.count).sum());
+            let mut entries = Vec::with_capacity(self.count);
             entries.extend((0..self.blocks.len()).flat_map(|at| self.index(at)));
             entries.sort_unstable_by(|a, b| self.compare(a, b));
             entries
@@ -216,11 +234,12 @@ impl Run {
     }
 
     fn index(&self, block: usize) -> impl Iterator<Item = Entry> {
-        let mut end = 0;
-        Record::all_in(&self.blocks[block].bytes).map(move |record| {
-            let mut start = [0; 24];
-            let size = record.order.len().min(start.len());
-            start[..size].copy_from_slice(&record.order[..size]);
+        let (bytes, mut end) = (&self.blocks[block].bytes[..], 0);
+        Record::all_in(bytes).map(move |record| {
+            prefetch(bytes.get(end + 2048..).unwrap_or_default(), self.lines);
+            // No order is a prefix of another, so whatever follows a short one never decides a comparison.
+            let padded = || std::array::from_fn(|at| record.order.get(at).copied().unwrap_or(0));
+            let start: [u8; 24] = bytes[end + HEADER..].first_chunk().copied().unwrap_or_else(padded);
             let prefix = std::array::from_fn(|at| u64::from_be_bytes(start.as_chunks().0[at]));
             let offset = end as u32;
             end += record.bytes.len();
@@ -228,9 +247,24 @@ impl Run {
         })
     }
 
-    #[inline]
+    #[inline(always)]
     fn compare(&self, a: &Entry, b: &Entry) -> std::cmp::Ordering {
-        a.prefix.cmp(&b.prefix).then_with(|| self.record(a).order.cmp(self.record(b).order))
+        let start = |entry: &Entry| u128::from(entry.prefix[0]) << 64 | u128::from(entry.prefix[1]);
+        if start(a) == start(b) { self.compare_further(a, b) } else { start(a).cmp(&start(b)) }
+    }
+
+    #[inline(never)]
+    fn compare_further(&self, a: &Entry, b: &Entry) -> std::cmp::Ordering {
+        a.prefix[2].cmp(&b.prefix[2]).then_with(|| self.record(a).order.cmp(self.record(b).order))
+    }
+
+    /// The record at a place in the order. Sorted records lie all over memory, so a later one is asked for too.
+    #[inline]
+    fn visit(&self, entries: &[Entry], at: usize) -> Record<'_> {
+        if let Some(later) = entries.get(at + 12) {
+            prefetch(self.bytes_at(later), self.lines);
+        }
+        self.record(&entries[at])
     }
 
     #[inline]
@@ -253,7 +287,7 @@ pub struct Batch {
 
 impl Batch {
     fn whole(run: Run) -> Self {
-        Self { range: 0..run.blocks.iter().map(|block| block.count).sum(), run: Arc::new(run) }
+        Self { range: 0..run.count, run: Arc::new(run) }
     }
 
     pub fn len(&self) -> usize {
@@ -266,7 +300,7 @@ impl Batch {
 
     #[inline]
     pub fn get(&self, index: usize) -> Record<'_> {
-        self.run.record(&self.run.entries()[self.range.clone()][index])
+        self.run.visit(&self.run.entries()[self.range.clone()], index)
     }
 
     /// Removes the first `count` records, or all if there are fewer, and gives them.
@@ -279,13 +313,7 @@ impl Batch {
     #[inline]
     pub fn iter(&self) -> impl Iterator<Item = Record<'_>> {
         let entries = &self.run.entries()[self.range.clone()];
-        entries.iter().enumerate().map(move |(at, entry)| {
-            // Sorted records lie all over memory, so each would be a cache miss.
-            if let Some(later) = entries.get(at + 8) {
-                crate::scan::prefetch(self.run.bytes_at(later), 6);
-            }
-            self.run.record(entry)
-        })
+        (0..entries.len()).map(move |at| self.run.visit(entries, at))
     }
 }
 

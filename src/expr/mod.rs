@@ -22,7 +22,7 @@ pub use row::{Bindings, Row, Variable};
 
 use crate::plan::{Compiler, Needs};
 use crate::table::{Entry, Kind, Table};
-use crate::value::{Arena, ArenaVec, Array, Document, Field, Path, Spec, Value};
+use crate::value::{Arena, Array, Builder, Document, Field, Path, Spec, Value};
 
 pub type Build = fn(&mut Compiler, Spec) -> Result<Expr>;
 pub type Operator = Entry<Build>;
@@ -47,7 +47,9 @@ pub static OPERATORS: Table<Build> = Table {
     ],
 };
 
+// A tag of its own is quicker to test than one hidden in a field.
 #[derive(Default)]
+#[repr(u8)]
 pub enum Expr {
     /// An optional argument that was left out. It evaluates to a missing value.
     #[default]
@@ -116,10 +118,19 @@ impl Expr {
 
     #[inline(always)]
     pub fn eval<'a>(&self, row: &Row<'a>) -> Result<Value<'a>> {
+        self.lend(row, &mut Value::Missing).copied()
+    }
+
+    /// The value where it already lies, or else in `room`.
+    #[inline(always)]
+    pub fn lend<'r, 'a>(&'r self, row: &Row<'a>, room: &'r mut Value<'a>) -> Result<&'r Value<'a>> {
         match self {
-            Self::Constant(value) => Ok(*value),
-            Self::Field(path) => Ok(path.read(row.document.into(), row.arena)),
-            _ => self.eval_compound(row),
+            Self::Field(path) => Ok(path.find(row.document, row.arena)),
+            Self::Constant(value) => Ok(value),
+            _ => {
+                *room = self.eval_compound(row)?;
+                Ok(room)
+            }
         }
     }
 
@@ -135,11 +146,11 @@ impl Expr {
                 Ok(Array::new(values).into())
             }
             Self::Document(fields) => {
-                let mut built = ArenaVec::with_capacity_in(fields.len(), row.arena);
+                let mut built = Builder::new(fields.len(), row.arena);
                 for (name, expr) in fields {
                     built.push(Field { name, value: expr.eval(row)? });
                 }
-                Ok(built.into())
+                Ok(Document::new(built.finish()).into())
             }
             Self::Absent | Self::Constant(_) | Self::Field(_) => Ok(Value::Missing),
         }

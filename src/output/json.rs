@@ -4,7 +4,7 @@ use anstyle::AnsiColor;
 
 use super::escape::write_quoted;
 use super::spell;
-use crate::value::{Array, Document, Value};
+use crate::value::{Array, Document, Value, append};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Dialect {
@@ -188,9 +188,9 @@ impl<const STYLED: bool> Writer<'_, STYLED> {
     #[inline(always)]
     fn wrap(&mut self, before: &str, write: impl FnOnce(&mut Vec<u8>), after: &str) {
         self.paint(TYPED, |out| {
-            out.extend_from_slice(before.as_bytes());
+            append(before.as_bytes(), out);
             write(out);
-            out.extend_from_slice(after.as_bytes());
+            append(after.as_bytes(), out);
         });
     }
 

@@ -6,7 +6,7 @@ use std::io::Write;
 use base64::display::Base64Display;
 use base64::engine::general_purpose::STANDARD as BASE64;
 
-use crate::value::Binary;
+use crate::value::{Binary, append};
 
 /// The first instant whose year has five digits.
 pub const YEAR_10000: i64 = 253_402_300_800_000;
@@ -19,7 +19,7 @@ pub fn shown(value: impl Display, out: &mut Vec<u8>) {
 
 #[inline]
 pub fn integer(n: i64, out: &mut Vec<u8>) {
-    out.extend_from_slice(itoa::Buffer::new().format(n).as_bytes());
+    append(itoa::Buffer::new().format(n).as_bytes(), out);
 }
 
 /// The shortest digits that read back exactly.
@@ -30,7 +30,7 @@ pub fn double(x: f64, out: &mut Vec<u8>) {
         f64::NEG_INFINITY => "-Infinity",
         _ => buffer.format(x),
     };
-    out.extend_from_slice(text.as_bytes());
+    append(text.as_bytes(), out);
 }
 
 /// As [`double`], but with mongoexport's exponent from 1e6 up and below 1e-4: `1E+06`, `1.5E-05`.
@@ -75,7 +75,7 @@ static DECIMAL: [[u8; 2]; 100] = pairs(10);
 
 #[inline]
 pub fn object_id(id: [u8; 12], out: &mut Vec<u8>) {
-    out.extend_from_slice(id.map(|byte| HEX[usize::from(byte)]).as_flattened());
+    append(id.map(|byte| HEX[usize::from(byte)]).as_flattened(), out);
 }
 
 /// ISO 8601 in UTC, without trailing zeros in the fraction. Years outside 0 to 9999 have a sign.

@@ -12,24 +12,40 @@ use crate::value::bson::{self, ARRAY, DOCUMENT, EMPTY, Element, Elements};
 use crate::value::{Arena, Array, Builder, Document, Field, MAX_SIZE, Value, same_bytes};
 
 /// [`Needs`], prepared for stepping over most fields without comparing their names.
-pub struct Pruner<'p> {
-    needs: &'p Needs,
+pub struct Pruner {
+    is_whole: bool,
     /// The [`mark`]s of the needed names.
     marks: u64,
-    /// For each needed field, its name and mark, and what is needed of it.
-    fields: Vec<(&'static [u8], u64, Self)>,
+    /// The `bit`s of all the fields, and one more that is never seen if there are too many to have one each.
+    bits: u64,
+    fields: Vec<Needed>,
+}
+
+struct Needed {
+    head: u64,
+    /// For noting that it has been seen.
+    bit: u64,
+    name: &'static [u8],
+    inner: Pruner,
 }
 
 /// One of 64 bits, the same for equal names.
 #[inline(always)]
-fn mark(name: &[u8]) -> u64 {
-    1 << (name.last().map_or(0, |last| usize::from(*last) + 5 * name.len()) % 64)
+fn mark(head: u64) -> u64 {
+    1 << (head.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 58)
 }
 
-impl<'p> Decoder<'p> for Pruner<'p> {
-    fn new(needs: &'p Needs) -> Self {
-        let fields: Vec<_> = needs.fields().iter().map(|(name, inner)| (*name, mark(name), Self::new(inner))).collect();
-        Self { needs, marks: fields.iter().fold(0, |marks, field| marks | field.1), fields }
+impl Decoder<'_> for Pruner {
+    fn new(needs: &Needs) -> Self {
+        let needed = |(at, (name, inner)): (u32, &(&'static [u8], Needs))| Needed {
+            head: bson::head(name),
+            bit: if at < 63 { 1 << at } else { 0 },
+            name,
+            inner: Self::new(inner),
+        };
+        let fields: Vec<_> = (0..).zip(needs.fields()).map(needed).collect();
+        let marks = fields.iter().fold(0, |marks, field| marks | mark(field.head));
+        Self { is_whole: needs.is_whole(), marks, bits: !u64::MAX.unbounded_shl(fields.len() as u32), fields }
     }
 
     #[inline(always)]
@@ -37,8 +53,7 @@ impl<'p> Decoder<'p> for Pruner<'p> {
         let at = within.start;
         let raw = framed(bytes, at).ok_or_else(|| misframed(&bytes[at..]))?;
         let mut document = Document::raw(raw);
-        let outcome =
-            if self.needs.is_whole() { bson::check(raw).map(drop) } else { self.prune(raw, 1, arena, &mut document) };
+        let outcome = if self.is_whole { bson::check(raw).map(drop) } else { self.prune(raw, 1, arena, &mut document) };
         outcome.map_err(|error| error.context("invalid BSON"))?;
         Ok((document, at + raw.len()))
     }
@@ -72,30 +87,32 @@ fn misframed(bytes: &[u8]) -> Error {
     }
 }
 
-impl Pruner<'_> {
+impl Pruner {
     /// The needed fields of a document that stands at `depth`. It stops at the last of them.
     #[inline(never)]
     fn prune<'a>(&self, raw: &'a [u8], depth: usize, arena: &'a Arena, out: &mut Document<'a>) -> Result<()> {
         let mut fields = Builder::new(self.fields.len(), arena);
-        // Of a repeated name only the first counts. Past 64 needed fields that is not tracked, so all are read.
-        let mut unseen = !u64::MAX.unbounded_shl(self.fields.len() as u32);
-        let mut elements = Elements::new(raw);
-        while unseen != 0 || self.fields.len() > 64 {
+        let (mut elements, mut seen) = (Elements::new(raw), 0);
+        while seen != self.bits {
             let Some(element) = elements.next() else {
                 elements.finish()?;
                 break;
             };
-            let mark = mark(element.name);
-            if self.marks & mark == 0 {
+            if self.marks & mark(element.head) == 0 {
                 continue;
             }
-            for (at, (name, other, inner)) in self.fields.iter().enumerate() {
-                if mark == *other && same_bytes(name, element.name) && (at >= 64 || unseen >> at & 1 == 1) {
-                    unseen &= !1u64.unbounded_shl(at as u32);
-                    // The plan's own copy of a name is found again by its address.
-                    inner.keep(element, depth, arena, &mut fields.push(Field { name, value: Value::Null }).value)?;
-                    break;
-                }
+            let is_it = |field: &&Needed| {
+                field.head == element.head
+                    && field.name.len() == element.name.len()
+                    && (element.name.len() <= 8 || same_tail(field.name, element.name))
+            };
+            // Of a repeated name only the first counts.
+            if let Some(Needed { bit, name, inner, .. }) = self.fields.iter().find(is_it)
+                && seen & bit == 0
+            {
+                seen |= bit;
+                // The plan's own copy of a name is found again by its address.
+                inner.keep(element, depth, arena, &mut fields.push(Field { name, value: Value::Null }).value)?;
             }
         }
         *out = Document::new(fields.finish());
@@ -105,7 +122,7 @@ impl Pruner<'_> {
     #[inline(always)]
     fn keep<'a>(&self, element: Element<'a>, depth: usize, arena: &'a Arena, out: &mut Value<'a>) -> Result<()> {
         match element.code {
-            DOCUMENT if !self.needs.is_whole() => {
+            DOCUMENT if !self.is_whole => {
                 element.check_frame()?;
                 let mut document = Document::EMPTY;
                 if !self.fields.is_empty() {
@@ -113,7 +130,7 @@ impl Pruner<'_> {
                 }
                 *out = document.into();
             }
-            ARRAY if !self.needs.is_whole() => {
+            ARRAY if !self.is_whole => {
                 element.check_frame()?;
                 self.prune_items(element.bytes, depth + 1, arena, out)?;
             }
@@ -135,6 +152,11 @@ impl Pruner<'_> {
         *out = Array::new(items.finish()).into();
         elements.finish()
     }
+}
+
+#[inline(never)]
+fn same_tail(a: &[u8], b: &[u8]) -> bool {
+    same_bytes(a, b)
 }
 
 /// A likely boundary about `size` bytes after the one at `start`.

@@ -67,7 +67,7 @@ pub struct Scanner<'s, 'p> {
 }
 
 enum ByFormat<'p> {
-    Bson(Decoders<bson::Pruner<'p>>),
+    Bson(Decoders<bson::Pruner>),
     Text(Box<Decoders<json::Parser<'p>>>),
 }
 
@@ -123,7 +123,7 @@ enum Fault {
 }
 
 impl<'p> Visitor<'_, 'p> {
-    fn scan_bson(&mut self, decoders: &mut Decoders<bson::Pruner<'p>>, chunk: &Chunk, emit: Emit) -> Result<usize> {
+    fn scan_bson(&mut self, decoders: &mut Decoders<bson::Pruner>, chunk: &Chunk, emit: Emit) -> Result<usize> {
         let (bytes, mut at) = (chunk.bytes, chunk.range.start);
         // Which documents are skipped must not depend on which fields are read.
         let checks_all = self.source.env.runtime.options.skip_invalid;

@@ -61,7 +61,7 @@ impl Source<'_> {
     }
 
     fn task_size(&self) -> usize {
-        if self.reading.large_tasks { self.env.runtime.task_limit() } else { self.env.runtime.task_size() }
+        if self.reading.large_tasks { self.env.runtime.task_limit().min(4 << 20) } else { self.env.runtime.task_size() }
     }
 }
 

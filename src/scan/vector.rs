@@ -22,7 +22,7 @@ pub trait Window: Copy {
     fn xor(self, other: Self) -> Self;
     fn bits(self) -> u32;
 
-    /// Calls `function`, which must be inlined, in a function that is compiled for these instructions.
+    /// For [`call_for`].
     #[inline(never)]
     fn call<A, B, C, D, R>(function: impl FnOnce(A, B, C, D) -> R, a: A, b: B, c: C, d: D) -> R {
         function(a, b, c, d)
@@ -51,11 +51,26 @@ pub trait Window: Copy {
     }
 }
 
-/// Asks for `lines` cache lines from the start of `bytes` on, whether or not it is that long.
+/// Asks for `lines` cache lines from the start of `items` on, whether or not it is that long.
 #[inline(always)]
-pub fn prefetch(bytes: &[u8], lines: usize) {
-    (0..lines).for_each(|line| arch::prefetch(bytes.as_ptr().wrapping_add(64 * line)));
+pub fn prefetch<T>(items: &[T], lines: usize) {
+    (0..lines).for_each(|line| arch::prefetch(items.as_ptr().cast::<u8>().wrapping_add(64 * line)));
 }
+
+/// Calls a function that is always inlined, in a copy that is compiled for the instructions of a [`Window`].
+macro_rules! call_for {
+    ($window:ty, $function:expr, $a:expr, $b:expr, $c:expr, $d:expr) => {
+        <$window>::call(
+            #[inline(always)]
+            |a, b, c, d| $function(a, b, c, d),
+            $a,
+            $b,
+            $c,
+            $d,
+        )
+    };
+}
+pub(super) use call_for;
 
 /// Defines functions that are one intrinsic each.
 macro_rules! primitives {

@@ -67,20 +67,33 @@ pub(super) fn string(bytes: &[u8]) -> &[u8] {
     &bytes[4..3 + u32::from_le_bytes(fixed(bytes)) as usize]
 }
 
-/// Where the name ends in the element with which `bytes` begins. Names are short, so a word at a time beats a
-/// vector search.
+/// The first eight bytes of a name, or all of it and zeros, as one word.
+pub fn head(name: &[u8]) -> u64 {
+    u64::from_le_bytes(std::array::from_fn(|at| name.get(at).copied().unwrap_or(0)))
+}
+
+/// Where the name ends in the element with which `bytes` begins, and its [`head`].
 #[inline(always)]
-fn name_end(bytes: &[u8]) -> Option<usize> {
-    let mut at = 1;
-    while let Some(word) = bytes.get(at..at + 8).and_then(<[u8]>::first_chunk) {
-        let word = u64::from_le_bytes(*word);
-        let zeros = word.wrapping_sub(0x0101_0101_0101_0101) & !word & 0x8080_8080_8080_8080;
-        if zeros != 0 {
-            return Some(at + zeros.trailing_zeros() as usize / 8);
-        }
-        at += 8;
+fn name_end(bytes: &[u8]) -> Option<(usize, u64)> {
+    #[inline(always)]
+    fn zeros(word: u64) -> u64 {
+        word.wrapping_sub(0x0101_0101_0101_0101) & !word & 0x8080_8080_8080_8080
     }
-    (at..bytes.len()).find(|at| bytes[*at] == 0)
+    #[inline(never)]
+    fn search(bytes: &[u8], start: usize) -> Option<usize> {
+        Some(start + bytes.get(start..)?.iter().position(|byte| *byte == 0)?)
+    }
+    let word = |at: usize| Some(u64::from_le_bytes(*bytes.get(at..at + 8)?.first_chunk()?));
+    let Some(first) = word(1) else {
+        return if bytes.len() < 3 { None } else { search(bytes, 1).map(|end| (end, head(&bytes[1..end]))) };
+    };
+    match zeros(first) {
+        0 => match word(9).map_or(0, zeros) {
+            0 => Some((search(bytes, 9)?, first)),
+            found => Some((9 + found.trailing_zeros() as usize / 8, first)),
+        },
+        found => Some((1 + found.trailing_zeros() as usize / 8, first & (found ^ (found - 1)))),
+    }
 }
 
 /// By type: the size of a value, or [`COUNTED`] and what to add to the length with which it begins.
@@ -103,7 +116,7 @@ fn value_size(code: u8, bytes: &[u8], at: usize) -> Option<usize> {
         size @ ..COUNTED => Some(size.into()),
         NO_SIZE if code == 11 => regex_size(bytes.get(at..)?),
         NO_SIZE => None,
-        extra => Some(length(bytes.get(at..at + 4)?)? + usize::from(extra - COUNTED)),
+        extra => Some(length(bytes.get(at..)?)? + usize::from(extra - COUNTED)),
     }
 }
 
@@ -170,6 +183,8 @@ pub fn read_value(code: u8, bytes: &[u8]) -> Value<'_> {
 #[derive(Clone, Copy)]
 pub struct Element<'a> {
     pub code: u8,
+    /// The [`head`] of the name.
+    pub head: u64,
     pub name: &'a [u8],
     pub bytes: &'a [u8],
 }
@@ -239,7 +254,7 @@ impl<'a> Iterator for Elements<'a> {
     #[inline(always)]
     fn next(&mut self) -> Option<Element<'a>> {
         let rest = self.rest;
-        let name_end = name_end(rest)?;
+        let (name_end, head) = name_end(rest)?;
         let (code, start) = (*rest.first()?, name_end + 1);
         let end = start + value_size(code, rest, start)?;
         // The document's final zero must be left.
@@ -249,7 +264,7 @@ impl<'a> Iterator for Elements<'a> {
         // SAFETY: 1 <= name_end < start <= end < rest.len(), as just checked. This is the innermost loop of all.
         unsafe {
             self.rest = rest.get_unchecked(end..);
-            Some(Element { code, name: rest.get_unchecked(1..name_end), bytes: rest.get_unchecked(start..end) })
+            Some(Element { code, head, name: rest.get_unchecked(1..name_end), bytes: rest.get_unchecked(start..end) })
         }
     }
 }
@@ -301,12 +316,12 @@ pub fn write_value(value: Value, out: &mut Vec<u8>) {
     match value {
         Value::Missing | Value::Undefined | Value::Null | Value::MinKey | Value::MaxKey => {}
         Value::Bool(truth) => out.push(truth.into()),
-        Value::Int(n) => out.extend_from_slice(&n.to_le_bytes()),
-        Value::Long(n) | Value::Date(n) => out.extend_from_slice(&n.to_le_bytes()),
-        Value::Double(x) => out.extend_from_slice(&x.to_le_bytes()),
+        Value::Int(n) => append(&n.to_le_bytes(), out),
+        Value::Long(n) | Value::Date(n) => append(&n.to_le_bytes(), out),
+        Value::Double(x) => append(&x.to_le_bytes(), out),
         Value::Decimal(x) => out.extend_from_slice(&x.to_bytes()),
-        Value::Timestamp(n) => out.extend_from_slice(&n.to_le_bytes()),
-        Value::ObjectId(id) => out.extend_from_slice(&id),
+        Value::Timestamp(n) => append(&n.to_le_bytes(), out),
+        Value::ObjectId(id) => append(&id, out),
         Value::String(text) | Value::Symbol(text) | Value::Code(text) => {
             write_counted(text.len() + 1, text, out);
             out.push(0);
@@ -321,7 +336,7 @@ pub fn write_value(value: Value, out: &mut Vec<u8>) {
 
 #[inline(always)]
 fn write_counted(count: usize, bytes: &[u8], out: &mut Vec<u8>) {
-    out.extend_from_slice(&(count as u32).to_le_bytes());
+    append(&(count as u32).to_le_bytes(), out);
     append(bytes, out);
 }
 
@@ -352,7 +367,7 @@ fn write_array(array: Array, out: &mut Vec<u8>) {
 #[inline]
 fn write_framed(out: &mut Vec<u8>, write_elements: impl FnOnce(&mut Vec<u8>)) {
     let start = out.len();
-    out.extend_from_slice(&[0; 4]);
+    append(&[0; 4], out);
     write_elements(out);
     out.push(0);
     let size = (out.len() - start) as u32;

@@ -53,7 +53,7 @@ pub fn append(bytes: &[u8], out: &mut Vec<u8>) {
     }
     let (start, size) = (out.len(), bytes.len());
     let Some(room) = out.spare_capacity_mut().get_mut(..size).filter(|_| size <= 32) else {
-        return out.extend_from_slice(bytes);
+        return append_long(bytes, out);
     };
     match size {
         8.. if size <= 16 => copy_ends::<8>(bytes, room),
@@ -64,4 +64,9 @@ pub fn append(bytes: &[u8], out: &mut Vec<u8>) {
     }
     // SAFETY: the two ends, or the three bytes, cover all `size` bytes of spare capacity.
     unsafe { out.set_len(start + size) };
+}
+
+#[inline(never)]
+fn append_long(bytes: &[u8], out: &mut Vec<u8>) {
+    out.extend_from_slice(bytes);
 }

@@ -92,7 +92,7 @@ fn write_double(x: f64, side: Ordering, out: &mut Vec<u8>) {
     // Adding zero turns -0.0 into 0.0.
     let bits = (x + 0.0).to_bits();
     let ordered = if x.is_nan() { 0 } else { bits ^ ((bits as i64 >> 63) as u64 | 1 << 63) };
-    out.extend_from_slice(&ordered.to_be_bytes());
+    super::append(&ordered.to_be_bytes(), out);
     out.push((side as i8 + 1) as u8);
 }
 
@@ -119,7 +119,8 @@ fn write_text(text: &[u8], out: &mut Vec<u8>) {
     } else {
         super::append(text, out);
     }
-    out.extend_from_slice(&[0, 0]);
+    out.push(0);
+    out.push(0);
 }
 
 #[cold]

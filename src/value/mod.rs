@@ -14,6 +14,7 @@ pub mod key;
 mod order;
 mod owned;
 mod path;
+pub mod slots;
 
 use std::fmt;
 

@@ -5,7 +5,7 @@ use std::fmt;
 use anyhow::{Result, ensure};
 use bstr::ByteSlice;
 
-use super::{Arena, ArenaVec, Document, MAX_DEPTH, Value};
+use super::{Arena, ArenaVec, Document, Field, MAX_DEPTH, Value, View, same_name};
 use crate::error::Mark;
 
 /// The names of a path from the pipeline. With none, it is the whole document.
@@ -40,9 +40,15 @@ impl Path {
     }
 
     /// The value as an expression reads it: an array on the way gives an array of what its documents hold.
-    #[inline(always)]
+    #[inline]
     pub fn read<'a>(&self, from: Value<'a>, arena: &'a Arena) -> Value<'a> {
         read(&self.0, from, arena)
+    }
+
+    /// As [`Self::read`], in a document.
+    #[inline(always)]
+    pub fn find<'a>(&self, document: Document<'a>, arena: &'a Arena) -> &'a Value<'a> {
+        find(&self.0, document, arena)
     }
 
     /// The value reached through documents alone: an array on the way gives nothing.
@@ -60,7 +66,29 @@ impl Path {
     }
 }
 
-#[inline(always)]
+/// Built documents lend their values, so the usual path copies nothing.
+#[inline(never)]
+fn find<'a>(names: &[&[u8]], mut document: Document<'a>, arena: &'a Arena) -> &'a Value<'a> {
+    let mut rest = names;
+    while let (View::Built(fields), [name, more @ ..]) = (document.view(), rest) {
+        let Some(Field { value, .. }) = fields.iter().find(|field| same_name(field.name, name)) else {
+            return &Value::Missing;
+        };
+        match value {
+            _ if more.is_empty() => return value,
+            Value::Document(inner) => (document, rest) = (*inner, more),
+            _ => break,
+        }
+    }
+    read_into(rest, document, arena)
+}
+
+#[inline(never)]
+fn read_into<'a>(names: &[&[u8]], document: Document<'a>, arena: &'a Arena) -> &'a Value<'a> {
+    arena.alloc(read(names, document.into(), arena))
+}
+
+#[inline]
 fn read<'a>(names: &[&[u8]], mut value: Value<'a>, arena: &'a Arena) -> Value<'a> {
     for (at, name) in names.iter().enumerate() {
         value = match value {

@@ -48,7 +48,7 @@ impl<'a> Deltas<'a> {
                 let split = after.strip_prefix(&[0]).and_then(|value| bson::split_value(control, value));
                 let (bytes, after) =
                     split.with_context(|| format!("the control byte {control:#04x} begins no value"))?;
-                let literal = Element { code: control, name: &[], bytes };
+                let literal = Element { head: 0, code: control, name: &[], bytes };
                 literal.check(1)?;
                 (*self, *rest) = (Self::after(literal.field().value), after);
                 return Ok(self.base);

@@ -12,7 +12,7 @@ use super::{Spot, unexpected};
 use crate::error::At;
 use crate::plan::Needs;
 use crate::scan::chunk::Decoder;
-use crate::scan::vector::{HAS_WIDE, Narrow, Wide, Window};
+use crate::scan::vector::{HAS_WIDE, Narrow, Wide, Window, call_for};
 use crate::value::extended::{self, Setting};
 use crate::value::{Arena, Array, Builder, Document, Field, MAX_DEPTH, MAX_SIZE, Value, bson, join, same_bytes};
 
@@ -135,8 +135,14 @@ impl<'p, 'a, W: Window> Pass<'_, 'p, 'a, W> {
     fn document(parser: &mut Parser<'p>, padded: &'a [u8], arena: &'a Arena) -> Result<(Document<'a>, usize), Fault> {
         let (text, mut value) = (Text::<W>::new(padded), Value::Null);
         let mut pass = Pass { keys: &mut parser.keys, text, arena, depth: 0, fault: Fault::Syntax(0, "") };
-        let end =
-            W::call(Pass::object::<true>, &mut pass, 0, ROOT, &mut Target { value: &mut value, needs: parser.needs });
+        let end = call_for!(
+            W,
+            Pass::object::<true>,
+            &mut pass,
+            0,
+            ROOT,
+            &mut Target { value: &mut value, needs: parser.needs }
+        );
         match (end, value) {
             (Some(end), Value::Document(document)) => Ok((document, end.get())),
             _ => Err(pass.fault),
@@ -192,11 +198,11 @@ impl<'p, 'a, W: Window> Pass<'_, 'p, 'a, W> {
                 let end = if KEEP {
                     self.kept_object(at, owner, to)
                 } else {
-                    W::call(Self::object::<false>, self, at, owner, to)
+                    call_for!(W, Self::object::<false>, &mut *self, at, owner, to)
                 };
                 return Some(end?.get());
             } else if first == b'[' {
-                return Some(W::call(Self::array::<KEEP>, self, at, owner, to)?.get());
+                return Some(call_for!(W, Self::array::<KEEP>, &mut *self, at, owner, to)?.get());
             }
             let (value, size) = match text.chunk(at) {
                 b"true" => (Value::Bool(true), 4),
@@ -253,11 +259,12 @@ impl<'p, 'a, W: Window> Pass<'_, 'p, 'a, W> {
     fn kept_object(&mut self, at: usize, owner: Id, to: &mut Target<'_, 'p, 'a>) -> End {
         // An escape may stand for a `$`.
         if !matches!(self.text.byte(self.text.skip_space(at + 1) + 1), b'$' | b'\\') {
-            return W::call(Self::object::<true>, self, at, owner, to);
+            return call_for!(W, Self::object::<true>, &mut *self, at, owner, to);
         }
         // What `owner` predicts was learned under its own needs.
         let owner = if to.needs.is_whole() { owner } else { UNKNOWN };
-        let end = W::call(Self::object::<true>, self, at, owner, &mut Target { value: to.value, needs: &ANY.1 })?;
+        let end =
+            call_for!(W, Self::object::<true>, &mut *self, at, owner, &mut Target { value: to.value, needs: &ANY.1 })?;
         match extended::interpret_in_place(to.value, Setting::Data, self.arena) {
             Ok(()) => Some(end),
             Err(error) => self.fail(Fault::Other(error)),
@@ -284,7 +291,7 @@ impl<'p, 'a, W: Window> Pass<'_, 'p, 'a, W> {
                 let name_at = at + usize::from(key.name_start);
                 (id, text.slice(name_at, name_at + usize::from(key.name_size)), key.wanted, at + usize::from(key.size))
             } else {
-                match W::call(Self::unpredicted, self, at, (owner, previous), KEEP.then_some(to.needs))? {
+                match call_for!(W, Self::unpredicted, &mut *self, at, (owner, previous), KEEP.then_some(to.needs))? {
                     Next::Field { id, name, wanted, value_at } => (id, name, wanted, value_at),
                     Next::End(end) => break end,
                 }

@@ -2,7 +2,7 @@
 
 use std::marker::PhantomData;
 
-use crate::scan::vector::{WIDTH, Window};
+use crate::scan::vector::{WIDTH, Window, call_for};
 use crate::value::{Arena, Value};
 
 /// The end of what was read, or the place of a fault and what should have stood there.
@@ -101,7 +101,10 @@ impl<'a, W: Window> Text<'a, W> {
     #[inline(always)]
     pub fn string(self, at: usize, arena: &'a Arena) -> Step<(&'a [u8], usize)> {
         let (end, has_escapes) = self.skip_string(at)?;
-        Ok((if has_escapes { W::call(Self::unescape, self, at, end - 1, arena) } else { self.slice(at, end - 1) }, end))
+        Ok((
+            if has_escapes { call_for!(W, Self::unescape, self, at, end - 1, arena) } else { self.slice(at, end - 1) },
+            end,
+        ))
     }
 
     /// The escapes have been checked. A lone surrogate becomes U+FFFD, as in mongoimport.

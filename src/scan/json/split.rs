@@ -5,7 +5,7 @@ use bstr::ByteSlice;
 use super::{Context, Parser, Spot, next_document};
 use crate::plan::Needs;
 use crate::scan::chunk::Decoder;
-use crate::scan::vector::{HAS_WIDE, Narrow, WIDTH, Wide, Window};
+use crate::scan::vector::{HAS_WIDE, Narrow, WIDTH, Wide, Window, call_for};
 use crate::syntax::Truncated;
 use crate::value::{Arena, MAX_SIZE};
 
@@ -52,8 +52,8 @@ fn last_line_of_its_own(text: &[u8]) -> Option<usize> {
 /// Gives the first or the last, or nothing at all if the text has the quotes, comments or patterns of a shell.
 fn ends(text: &[u8], context: Context, stops_at_first: bool) -> Option<Option<(usize, Context)>> {
     match *HAS_WIDE {
-        true => Wide::call(count_brackets::<Wide>, text, context, stops_at_first, ()),
-        false => Narrow::call(count_brackets::<Narrow>, text, context, stops_at_first, ()),
+        true => call_for!(Wide, count_brackets::<Wide>, text, context, stops_at_first, ()),
+        false => call_for!(Narrow, count_brackets::<Narrow>, text, context, stops_at_first, ()),
     }
 }
 

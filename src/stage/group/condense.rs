@@ -9,11 +9,11 @@ use super::partition::choose;
 use super::table::{INPUTS, Table};
 use crate::exec::{Env, Records, Sink, Stream};
 use crate::expr::{Row, blame};
-use crate::value::{bson, key};
+use crate::value::{Value, append, bson, key};
 
 /// How many groups a task condenses: what the cache holds, or just the hottest if rows rarely share a group.
-const MANY_GROUPS: usize = 1 << 15;
-const FEW_GROUPS: usize = 1 << 8;
+const MANY_GROUPS: usize = 1 << 11;
+const FEW_GROUPS: usize = 1 << 6;
 
 /// Where the records of each partition go: to this process's tables, or to another machine.
 pub trait Partitions: Sync {
@@ -39,6 +39,7 @@ impl Group {
                 group: self,
                 env,
                 room,
+                block_size: 0.into(),
                 capacity,
                 count: partitions.count(),
                 is_single: self.id.constant().is_some(),
@@ -54,6 +55,8 @@ struct Condenser<'p> {
     env: Env<'p>,
     /// How many groups the next task may condense.
     room: AtomicUsize,
+    /// How much the last task passed on to each partition.
+    block_size: AtomicUsize,
     /// The bytes at which a part is full.
     capacity: usize,
     count: usize,
@@ -79,13 +82,13 @@ impl<'p> Sink for Condenser<'p> {
     type Part = Part<'p>;
 
     fn start(&self) -> Part<'p> {
-        let by_partition = || (0..self.count).map(|_| Records::default()).collect();
+        let by_partition = |size: usize| (0..self.count).map(|_| Records::with_room_for(size)).collect();
         Part {
             table: Table::new(self.group, self.env.bindings),
             room: self.room.load(Relaxed),
             key: Vec::new(),
-            states: by_partition(),
-            passed: by_partition(),
+            states: by_partition(0),
+            passed: by_partition(self.block_size.load(Relaxed)),
             passed_size: 0,
             rows: 0,
             condensed: 0,
@@ -111,7 +114,9 @@ impl<'p> Sink for Condenser<'p> {
         };
         if let Some(number) = number {
             for (column, (_, field)) in table.columns().iter_mut().zip(&self.group.fields) {
-                column.add(number, &field.input.eval(row)?).map_err(|error| blame(error, field.name))?;
+                column
+                    .add(number, field.input.lend(row, &mut Value::Missing)?)
+                    .map_err(|error| blame(error, field.name))?;
             }
             part.condensed += 1;
         } else {
@@ -119,7 +124,7 @@ impl<'p> Sink for Condenser<'p> {
             let before = records.bytes.len();
             records.push(
                 position,
-                |out| out.extend_from_slice(key),
+                |out| append(key, out),
                 |out| {
                     out.push(INPUTS);
                     bson::write_tagged(id, out);
@@ -136,13 +141,10 @@ impl<'p> Sink for Condenser<'p> {
     }
 
     fn seal(&self, part: &mut Part<'p>) -> Result<()> {
-        // A task too small to fill the table says little about the larger ones to come.
-        if part.room == MANY_GROUPS
-            && part.rows >= MANY_GROUPS / 2
-            && part.rows < 2 * part.table.len() + (part.rows - part.condensed)
-        {
+        if part.room == MANY_GROUPS && part.table.len() == MANY_GROUPS && part.condensed < part.rows / 2 {
             self.room.store(FEW_GROUPS, Relaxed);
         }
+        self.block_size.store(part.passed_size / self.count, Relaxed);
         part.table.save(|hash, write| write(&mut part.states[choose(hash, 0, self.count)]))?;
         part.table = Table::new(self.group, self.env.bindings);
         Ok(())

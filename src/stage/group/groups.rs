@@ -14,7 +14,7 @@ use crate::expr::Row;
 use crate::value::{Arena, Document, bson};
 
 /// How much may wait for a partition. Folding more at a time makes better use of the cache.
-const FOLD_SIZE: usize = 256 << 10;
+const FOLD_SIZE: usize = 32 << 10;
 
 /// The state of a group so far.
 pub struct Groups<'p> {

@@ -1,14 +1,17 @@
 //! Groups and their states, numbered in the order in which they were first seen.
 
-use anyhow::Result;
-use hashbrown::HashTable;
+use anyhow::{Context, Result};
+
+use smallvec::SmallVec;
 
 use super::Group;
 use crate::accumulate::Column;
 use crate::exec::{Record, Records};
 use crate::expr::{Bindings, blame};
+use crate::scan::prefetch;
 use crate::value::key::hash;
-use crate::value::{Arena, ArenaVec, Document, Field, Value, bson, same_bytes};
+use crate::value::slots::{OVERLAP, Slots};
+use crate::value::{Arena, ArenaVec, Document, Field, Value, append, bson, same_bytes};
 
 /// The payload of a record is one of these, the group's `_id`, and a value per accumulator.
 pub const INPUTS: u8 = 0;
@@ -17,63 +20,64 @@ const STATES: u8 = 1;
 pub struct Table<'p> {
     group: &'p Group,
     bindings: Bindings<'p>,
-    index: HashTable<Slot>,
+    index: Slots<Slot>,
     /// A record per group, of its key, first position and `_id`.
     heads: Records,
     columns: Vec<Box<dyn Column + 'p>>,
     scratch: Arena,
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 struct Slot {
     number: u32,
-    key_size: u32,
-    key_at: usize,
-}
-
-impl Slot {
-    #[inline(always)]
-    fn key(self, heads: &Records) -> &[u8] {
-        &heads.bytes[self.key_at..self.key_at + self.key_size as usize]
-    }
+    /// Where its key starts in `heads`.
+    key_at: u32,
 }
 
 impl<'p> Table<'p> {
     pub fn new(group: &'p Group, bindings: Bindings<'p>) -> Self {
         let columns = group.fields.iter().map(|(_, field)| field.column()).collect();
-        Self { group, bindings, index: HashTable::new(), heads: Records::default(), columns, scratch: Arena::new() }
+        Self { group, bindings, index: Slots::default(), heads: Records::default(), columns, scratch: Arena::new() }
     }
 
     pub fn len(&self) -> usize {
-        self.index.len()
+        self.index.count()
     }
 
     /// The bytes held.
     pub fn size(&self) -> usize {
         let states: usize = self.columns.iter().map(|column| column.size()).sum();
-        self.index.allocation_size() + self.heads.bytes.capacity() + states
+        self.index.heap_size() + self.heads.bytes.capacity() + states
     }
 
     #[inline(always)]
     pub fn find(&self, hash: u64, key: &[u8]) -> Option<usize> {
-        for slot in self.index.iter_hash(hash) {
-            if same_bytes(slot.key(&self.heads), key) {
-                return Some(slot.number as usize);
-            }
-        }
-        None
+        // No key is a prefix of another, so the length of the one found need not be known.
+        let has_key = |slot: Slot| {
+            self.heads
+                .bytes
+                .get(slot.key_at as usize..slot.key_at as usize + key.len())
+                .is_some_and(|found| same_bytes(found, key))
+        };
+        Some(self.index.find(hash, has_key)?.number as usize)
     }
 
+    #[inline(never)]
     pub fn insert(&mut self, hash: u64, key: &[u8], id: Value, position: u64) -> Result<usize> {
         self.scratch.reset();
         for (column, (_, field)) in self.columns.iter_mut().zip(&self.group.fields) {
-            let parameter = field.parameter_for(id, &self.scratch, self.bindings);
+            let parameter = if field.parameter.is_absent() {
+                Ok(Value::Missing)
+            } else {
+                field.parameter_for(id, &self.scratch, self.bindings)
+            };
             parameter.and_then(|parameter| column.push(parameter)).map_err(|error| blame(error, field.name))?;
         }
-        let key_at = self.heads.bytes.len() + Records::HEADER;
-        let slot = Slot { number: self.len() as u32, key_size: key.len() as u32, key_at };
-        self.heads.push(position, |out| out.extend_from_slice(key), |out| bson::write_tagged(id, out))?;
-        self.index.insert_unique(hash, slot, |slot| crate::value::key::hash(slot.key(&self.heads)));
+        let key_at =
+            u32::try_from(self.heads.bytes.len() + Records::HEADER).context("too many groups share one partition")?;
+        let slot = Slot { number: self.len() as u32, key_at };
+        self.heads.push(position, |out| append(key, out), |out| bson::write_tagged(id, out))?;
+        self.index.insert(hash, slot);
         Ok(slot.number as usize)
     }
 
@@ -84,19 +88,38 @@ impl<'p> Table<'p> {
 
     /// Takes in records of inputs or states, which come in input order.
     pub fn fold(&mut self, records: &[u8]) -> Result<()> {
-        for record in Record::all_in(records) {
-            let (key, mut payload) = (record.key(), &record.payload()[1..]);
-            let (hash, id) = (hash(key), bson::take_tagged(&mut payload));
-            let number = self.find(hash, key).map_or_else(|| self.insert(hash, key, id, record.position()), Ok)?;
-            for (column, (_, field)) in self.columns.iter_mut().zip(&self.group.fields) {
-                let value = bson::take_tagged(&mut payload);
-                let folded = if record.payload()[0] == INPUTS {
-                    column.add(number, &value)
-                } else {
-                    column.merge(number, &value)
-                };
-                folded.map_err(|error| blame(error, field.name))?;
+        let (mut rest, mut batch) = (records, SmallVec::<[_; OVERLAP]>::new());
+        prefetch(records, 16);
+        while !rest.is_empty() {
+            batch.clear();
+            for record in Record::all_in(rest).take(OVERLAP) {
+                let hash = hash(record.key());
+                self.index.prefetch(hash);
+                batch.push((record, hash));
+                rest = &rest[record.bytes.len()..];
             }
+            prefetch(rest, 20);
+            // A table that the cache can hold is there after the first few batches.
+            if self.len() > 128 {
+                for slot in batch.iter().filter_map(|(_, hash)| self.index.find(*hash, |_| true)) {
+                    prefetch(&self.heads.bytes[slot.key_at as usize..], 1);
+                    self.columns.iter().for_each(|column| column.prefetch(slot.number as usize));
+                }
+            }
+            batch.iter().try_for_each(|(record, hash)| self.fold_one(*record, *hash))?;
+        }
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn fold_one(&mut self, record: Record, hash: u64) -> Result<()> {
+        let (key, kind, mut payload) = (record.key(), record.payload()[0], &record.payload()[1..]);
+        let id = bson::take_tagged(&mut payload);
+        let number = self.find(hash, key).map_or_else(|| self.insert(hash, key, id, record.position()), Ok)?;
+        for (column, (_, field)) in self.columns.iter_mut().zip(&self.group.fields) {
+            let value = bson::take_tagged(&mut payload);
+            let folded = if kind == INPUTS { column.add(number, &value) } else { column.merge(number, &value) };
+            folded.map_err(|error| blame(error, field.name))?;
         }
         Ok(())
     }

@@ -10,6 +10,7 @@ use smallvec::SmallVec;
 
 use crate::exec::{Env, Held, Record, Sorter, SpillFile, Spool, Stream, lock};
 use crate::expr::Row;
+use crate::scan::prefetch;
 use crate::value::{Arena, Collation, Document, Value, bson, key, same_bytes};
 
 /// The keys of one document, or of one look-up.
@@ -82,6 +83,9 @@ enum Store {
     Disk(SpillFile),
 }
 
+/// Several records share a range, so that the directory stays in the cache.
+const PER_RANGE: usize = 4;
+
 /// The size of a payload that is the number of a shared document. No document is this small.
 const SHARED: usize = 4;
 
@@ -108,10 +112,10 @@ impl Index {
         })?;
 
         let (budget, (count, size)) = (&env.runtime.budget, sorted.count_and_size());
-        let mut held = budget.hold(size + 8 * count);
+        let mut held = budget.hold(size + 8 * count / PER_RANGE);
         let file =
             (sorted.in_memory().is_none() || held.should_spill()).then(|| SpillFile::new(env.runtime)).transpose()?;
-        let ranges = if file.is_some() { count.min(budget.for_stages() / 64) } else { count }.max(1);
+        let ranges = (count / PER_RANGE).min(budget.for_stages() / 64).max(1);
         let (mut directory, mut bytes) = (Vec::with_capacity(ranges + 1), Vec::new());
         bytes.reserve_exact(if file.is_some() { 0 } else { size });
         held.set(8 * ranges + bytes.capacity());
@@ -147,13 +151,11 @@ impl Index {
         arena: &'a Arena,
         mut take: impl FnMut(Found<'a>) -> Result<()>,
     ) -> Result<()> {
+        if keys.ends.len() == 1 && !self.has_wildcards {
+            return self.find_key(&keys.bytes, arena, take);
+        }
         let mut keys = keys.distinct();
-        if self.has_wildcards {
-            keys.push(&[]);
-        }
-        if let [key] = keys[..] {
-            return self.find_key(key, arena, take);
-        }
+        keys.extend(self.has_wildcards.then_some(&[][..]));
         let mut all = Vec::new();
         for key in keys {
             self.find_key(key, arena, |found| {
@@ -173,17 +175,23 @@ impl Index {
         arena: &'a Arena,
         mut take: impl FnMut(Found<'a>) -> Result<()>,
     ) -> Result<()> {
-        let range = range_of(key::hash(key), self.directory.len() - 1);
+        let hash = key::hash(key);
+        let range = range_of(hash, self.directory.len() - 1);
         let (start, end) = (self.directory[range], self.directory[range + 1]);
         let stretch = match &self.records {
-            Store::Memory(bytes) => &bytes[start as usize..end as usize],
+            Store::Memory(bytes) => {
+                prefetch(&bytes[start as usize..], ((end - start) as usize / 64 + 1).min(8));
+                &bytes[start as usize..end as usize]
+            }
             Store::Disk(file) => {
                 let stretch = arena.alloc_slice_fill_copy((end - start) as usize, 0);
                 file.read_into(start, stretch)?;
                 stretch
             }
         };
-        for record in Record::all_in(stretch).filter(|record| same_bytes(split_key(*record).1, key)) {
+        for record in Record::all_in(stretch)
+            .filter(|record| matches!(split_key(*record), (other, found) if other == hash && same_bytes(found, key)))
+        {
             let bytes = match <[u8; SHARED]>::try_from(record.payload()) {
                 Err(_) => record.payload(),
                 Ok(number) => match self.shared.block(u32::from_le_bytes(number) as usize)? {

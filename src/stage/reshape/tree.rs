@@ -8,7 +8,7 @@ use hashbrown::HashMap;
 
 use crate::expr::{Expr, Row};
 use crate::plan::{Needs, Place};
-use crate::value::{Arena, ArenaVec, Document, Field, Path, Value, same_name};
+use crate::value::{Arena, ArenaVec, Builder, Document, Field, Path, Value, same_name};
 
 /// Up to this many names, comparing each beats hashing.
 const FEW: usize = 12;
@@ -91,7 +91,7 @@ impl Tree {
     pub fn apply<'a>(&self, input: Document<'a>, row: &Row<'a>) -> Result<Document<'a>> {
         let seen = row.arena.alloc_slice_fill_copy(self.entries.len(), false);
         let others = if self.is_inclusion { 0 } else { input.iter().size_hint().1.unwrap_or(16) };
-        let mut output = ArenaVec::with_capacity_in(others + self.entries.len(), row.arena);
+        let mut output = Builder::new(others + self.entries.len(), row.arena);
         let mut push = |name, value: Value<'a>| {
             if self.leaves_gaps || !value.is_missing() {
                 output.push(Field { name, value });
@@ -120,7 +120,7 @@ impl Tree {
                 push(name, action.apply(Value::Missing, row)?);
             }
         }
-        Ok(Document::new(output.into_bump_slice()))
+        Ok(Document::new(output.finish()))
     }
 
     fn enter<'a>(&self, value: Value<'a>, row: &Row<'a>) -> Result<Value<'a>> {
