@@ -77,6 +77,8 @@ proptest! {
         for (pipeline, flag) in [("[]", "-j1"), ("[]", "--task-size=1"), (COUNT, "-j1"), ("{$project: {'a.b': 1}}", "-j1")] {
             let run = scratch.run(&[pipeline, "input", flag]);
             prop_assert_eq!(run.code, Some(judged.is_err().into()), "{} {:?} {:?}", shown, run, judged);
+            let narrow = scratch.command(&[pipeline, "input", flag]).env("DUMPQ_NARROW", "1").output().unwrap();
+            prop_assert_eq!(&crate::support::Run::from(narrow), &run);
             if let (Ok(expected), "[]") = (&judged, pipeline) {
                 let as_bson = |all: &[Value]| Vec::from_iter(all.iter().map(|it| Bson::try_from(it.clone()).ok()));
                 prop_assert_eq!(as_bson(&parse_json(&run.stdout).unwrap()), as_bson(expected));
