@@ -65,7 +65,7 @@ _dumpq() {
 
     case "${cmd}" in
         dumpq)
-            opts="-f -d -c -o -j -h -V --file --arg --argjson --let --collation --db --collection --from --follow --format --pretty --array --no-header --output --out-dir --fail-empty --threads --memory --temp-dir --skip-invalid --task-size --explain --stats --no-optimize --help --version ls schema verify map-reduce ops completions help"
+            opts="-f -d -c -o -j -h -V --file --arg --argjson --let --collation --db --collection --from --follow --format --pretty --array --no-header --output --out-dir --fail-empty --threads --memory --temp-dir --skip-invalid --task-size --explain --stats --no-optimize --spark --spark-conf --spark-split --help --version ls schema verify map-reduce ops completions help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 1 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -173,6 +173,18 @@ _dumpq() {
                     return 0
                     ;;
                 --task-size)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --spark)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --spark-conf)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --spark-split)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
@@ -383,7 +395,7 @@ _dumpq() {
             return 0
             ;;
         dumpq__subcmd__map__subcmd__reduce)
-            opts="-d -c -o -j -h --map --reduce --finalize --query --sort --limit --scope --out --collation --db --collection --from --follow --format --pretty --array --no-header --output --out-dir --fail-empty --threads --memory --temp-dir --skip-invalid --task-size --explain --stats --no-optimize --help"
+            opts="-d -c -o -j -h --map --reduce --finalize --query --sort --limit --scope --out --collation --db --collection --from --follow --format --pretty --array --no-header --output --out-dir --fail-empty --threads --memory --temp-dir --skip-invalid --task-size --explain --stats --no-optimize --spark --spark-conf --spark-split --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -481,6 +493,18 @@ _dumpq() {
                     return 0
                     ;;
                 --task-size)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --spark)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --spark-conf)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --spark-split)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;

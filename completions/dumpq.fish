@@ -1,6 +1,6 @@
 # Print an optspec for argparse to handle cmd's options that are independent of any subcommand.
 function __fish_dumpq_global_optspecs
-    string join \n f/file= arg= argjson= let= collation= d/db= c/collection= from= follow format= pretty array no-header o/output= out-dir= fail-empty j/threads= memory= temp-dir= skip-invalid task-size= explain stats no-optimize h/help V/version
+    string join \n f/file= arg= argjson= let= collation= d/db= c/collection= from= follow format= pretty array no-header o/output= out-dir= fail-empty j/threads= memory= temp-dir= skip-invalid task-size= explain stats no-optimize spark= spark-conf= spark-split= h/help V/version
 end
 
 function __fish_dumpq_needs_command
@@ -47,6 +47,9 @@ complete -c dumpq -n "__fish_dumpq_needs_command" -s j -l threads -d 'How many t
 complete -c dumpq -n "__fish_dumpq_needs_command" -l memory -d 'The memory above which work spills to disk, as in 256M [default: half of what is allowed]' -r
 complete -c dumpq -n "__fish_dumpq_needs_command" -l temp-dir -d 'Where work spills [default: $TMPDIR]' -r -F
 complete -c dumpq -n "__fish_dumpq_needs_command" -l task-size -d 'Cut the input into tasks of this size, to test that results do not depend on it' -r
+complete -c dumpq -n "__fish_dumpq_needs_command" -l spark -d 'Run on a Spark cluster, such as spark://host:7077, yarn or \'local[4]\'' -r
+complete -c dumpq -n "__fish_dumpq_needs_command" -l spark-conf -d 'A setting for Spark, as in spark.executor.cores=4' -r
+complete -c dumpq -n "__fish_dumpq_needs_command" -l spark-split -d 'How much input each Spark task reads [default: 256M]' -r
 complete -c dumpq -n "__fish_dumpq_needs_command" -l follow -d 'Keep reading a file as it grows, and keep the result up to date'
 complete -c dumpq -n "__fish_dumpq_needs_command" -l pretty -d 'Indent JSON'
 complete -c dumpq -n "__fish_dumpq_needs_command" -l array -d 'Wrap JSON in one array'
@@ -164,6 +167,9 @@ complete -c dumpq -n "__fish_dumpq_using_subcommand map-reduce" -s j -l threads 
 complete -c dumpq -n "__fish_dumpq_using_subcommand map-reduce" -l memory -d 'The memory above which work spills to disk, as in 256M [default: half of what is allowed]' -r
 complete -c dumpq -n "__fish_dumpq_using_subcommand map-reduce" -l temp-dir -d 'Where work spills [default: $TMPDIR]' -r -F
 complete -c dumpq -n "__fish_dumpq_using_subcommand map-reduce" -l task-size -d 'Cut the input into tasks of this size, to test that results do not depend on it' -r
+complete -c dumpq -n "__fish_dumpq_using_subcommand map-reduce" -l spark -d 'Run on a Spark cluster, such as spark://host:7077, yarn or \'local[4]\'' -r
+complete -c dumpq -n "__fish_dumpq_using_subcommand map-reduce" -l spark-conf -d 'A setting for Spark, as in spark.executor.cores=4' -r
+complete -c dumpq -n "__fish_dumpq_using_subcommand map-reduce" -l spark-split -d 'How much input each Spark task reads [default: 256M]' -r
 complete -c dumpq -n "__fish_dumpq_using_subcommand map-reduce" -l follow -d 'Keep reading a file as it grows, and keep the result up to date'
 complete -c dumpq -n "__fish_dumpq_using_subcommand map-reduce" -l pretty -d 'Indent JSON'
 complete -c dumpq -n "__fish_dumpq_using_subcommand map-reduce" -l array -d 'Wrap JSON in one array'

@@ -20,6 +20,7 @@ pub mod plan;
 pub mod query;
 pub mod scan;
 pub mod script;
+pub mod spark;
 pub mod stage;
 pub mod syntax;
 pub mod table;

@@ -20,13 +20,18 @@ pub use options::Cli;
 
 use crate::error::Mark;
 use crate::exec::STACK_SIZE;
+use crate::spark;
 use crate::syntax::Texts;
 use options::Command;
 
 pub fn main() -> ExitCode {
     let work = || {
         let mut texts = Texts::default();
-        dispatch(Cli::parse(), &mut texts).map_or_else(|error| report::failure(&error, &texts), |()| ExitCode::SUCCESS)
+        let outcome = match spark::asked_task() {
+            Some(number) => spark::run_task(number, run::compile),
+            None => dispatch(Cli::parse(), &mut texts),
+        };
+        outcome.map_or_else(|error| report::failure(&error, &texts), |()| ExitCode::SUCCESS)
     };
     match std::thread::Builder::new().stack_size(STACK_SIZE).spawn(work) {
         Ok(thread) => thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)),

@@ -1,6 +1,6 @@
 //! From a statement to its printed results.
 
-use std::io::IsTerminal;
+use std::io::{IsTerminal, Write};
 use std::path::PathBuf;
 use std::time::Instant;
 
@@ -17,6 +17,7 @@ use crate::input::{self, Catalog, Collection};
 use crate::output::file::Arrival;
 use crate::output::{self, Habit, Output};
 use crate::plan::{Compiler, Needs, Plan};
+use crate::spark::{self, Coordinator, Job};
 use crate::syntax::Statement;
 use crate::value::{Collation, Spec, Value};
 
@@ -27,7 +28,7 @@ pub struct Options {
     #[command(flatten, next_help_heading = "Input")]
     input: input::Options,
     /// Keep reading a file as it grows, and keep the result up to date
-    #[arg(long, help_heading = "Input")]
+    #[arg(long, conflicts_with = "master", help_heading = "Input")]
     follow: bool,
     #[command(flatten, next_help_heading = "Output")]
     pub output: output::Options,
@@ -42,6 +43,8 @@ pub struct Options {
     /// Run the stages as written, to test that the planner changes no result
     #[arg(long, hide = true)]
     no_optimize: bool,
+    #[command(flatten, next_help_heading = "Spark")]
+    spark: spark::Options,
 }
 
 /// `now` is the value of `$$NOW`.
@@ -49,6 +52,8 @@ pub fn run(statement: Statement, inputs: &[PathBuf], mut options: Options, now: 
     let started = Instant::now();
     choose(&mut options.input.db, statement.db.as_deref(), "-d").usage()?;
     choose(&mut options.input.collection, statement.collection.as_deref(), "-c").usage()?;
+    let job = || Job::new(&statement, inputs, &options.input, &options.exec, now, !options.no_optimize).usage();
+    let spark = if statement.reads_input() { Coordinator::new(options.spark, job)? } else { None };
     let env = Runtime::start(options.exec)?;
     let catalog = &*Box::leak(Box::new(Catalog::open(inputs, options.input, env)?));
 
@@ -64,16 +69,21 @@ pub fn run(statement: Statement, inputs: &[PathBuf], mut options: Options, now: 
         plan.optimize(Needs::whole());
     }
     if options.explain || statement.explain {
-        return super::print(plan.explain().iter().map(|line| report::printable(line) + "\n").collect::<String>());
+        let lines = plan.explain().into_iter().chain(spark.iter().flat_map(|spark| spark.explain(plan)));
+        return super::print(lines.map(|line| report::printable(&line) + "\n").collect::<String>());
     }
 
     let to_file = options.output.output.is_some();
     let output = Output::new(options.output, Habit::Documents, catalog)?;
     let is_piped = collection.is_some() && follow::is_piped(inputs);
-    let watch = (!options.follow).then(|| Watch::new(plan, is_piped));
-    let written = match &watch {
-        None => follow::run(plan, inputs, &output, env),
-        Some(watch) => Progress::during(&env.runtime.stats, size, |progress| {
+    let watch = (!options.follow && spark.is_none()).then(|| Watch::new(plan, is_piped));
+    let written = match (&watch, &spark) {
+        (_, Some(spark)) => Progress::during(&env.runtime.stats, size, |progress| {
+            let results = spark.run(plan, env)?;
+            output.write(if to_file { results } else { progress.make_way(results, env) }, env)
+        }),
+        (None, _) => follow::run(plan, inputs, &output, env),
+        (Some(watch), _) => Progress::during(&env.runtime.stats, size, |progress| {
             if is_piped {
                 Arrival::Piped.announce();
             }
@@ -85,6 +95,7 @@ pub fn run(statement: Statement, inputs: &[PathBuf], mut options: Options, now: 
     report::skipped(&env.runtime.stats);
     if let (true, Ok(written)) = (options.stats, &written) {
         report::stats(env.runtime, *written, started.elapsed());
+        spark.inspect(|spark| _ = writeln!(std::io::stderr(), "  spark: {}", spark.summary()));
     }
     // Last, since a second look at the input must not count in the figures.
     if let Some(watch) = watch.filter(|_| written.is_ok() || output.fails_empty()) {
@@ -103,7 +114,12 @@ fn choose(option: &mut Option<String>, named: Option<&str>, flag: &str) -> Resul
     Ok(())
 }
 
-fn compile(statement: &Statement, catalog: &'static Catalog, collection: Option<Collection>, now: i64) -> Result<Plan> {
+pub(super) fn compile(
+    statement: &Statement,
+    catalog: &'static Catalog,
+    collection: Option<Collection>,
+    now: i64,
+) -> Result<Plan> {
     let collation = collation(statement.collation, collection.as_ref()).context("the collation")?;
     let mut compiler = Compiler::new(catalog, collation, now);
     for variables in &statement.variables {

@@ -13,6 +13,7 @@ mod properties;
 mod recipes;
 mod scanners;
 mod script;
+mod spark;
 pub mod support;
 mod syntax;
 mod write;

@@ -16,6 +16,7 @@ mod series;
 mod set_fields;
 mod table;
 
+pub use set_fields::SetWindowFields;
 pub use table::OPERATORS;
 
 use super::StageEntry;

@@ -88,6 +88,17 @@ impl SetWindowFields {
         !self.outputs.is_empty()
     }
 
+    /// Whether there can be more than one partition.
+    pub fn is_partitioned(&self) -> bool {
+        self.partition_by.constant().is_none()
+    }
+
+    /// Appends bytes that are equal within a partition, and sort as the partitions come out.
+    #[inline]
+    pub fn write_partition_key(&self, row: &Row, out: &mut Vec<u8>) -> Result<()> {
+        check_partition(self.partition_by.eval(row)?).map(|value| key::write(value, self.collation, out))
+    }
+
     /// Emits the documents of `chunk` with their outputs set.
     fn emit(&self, chunk: Chunk, env: Env, emit: Emit) -> Result<()> {
         let (mut values, mut cursor, mut arena) = (&chunk.values[..], Cursor::default(), Arena::new());
@@ -108,9 +119,7 @@ impl Stage for SetWindowFields {
         let partitions = self.layout.sort(
             input,
             env,
-            |row, out| {
-                check_partition(self.partition_by.eval(row)?).map(|value| key::write(value, self.collation, out))
-            },
+            |row, out| self.write_partition_key(row, out),
             |row, _, out| self.sort_by.iter().try_for_each(|sort_by| sort_by.write(row.document, out)),
         )?;
         Ok(Stream::new(Tasks { stage: self, partitions, shared: None, env }))

@@ -1,0 +1,228 @@
+//! The two ends of an exchange: from documents to blocks of records, and back.
+//!
+//! A record's position is its task's number and its row's number in that task, so positions are in the global order
+//! and the same on every attempt.
+
+use std::sync::{Arc, Mutex};
+
+use anyhow::{Context, Result};
+
+use super::phase::{Exchange, Phase};
+use super::route::{BLOCK_SIZE, Sampler};
+use crate::exec::{Emit, Env, ROW_BITS, Record, Records, Sorter, Stream, Task, blame, lock};
+use crate::expr::{Row, Variable};
+use crate::plan::Step;
+use crate::stage::Stage;
+use crate::stage::group::{Group, Groups, Partitions};
+use crate::stage::reshape::gaps;
+use crate::stage::sort::Sort;
+use crate::stage::window::SetWindowFields;
+use crate::value::{Arena, Document, bson};
+
+/// Blocks of records, in the order of their tasks.
+pub trait Blocks: Iterator<Item = Result<Vec<u8>>> + Send {}
+impl<T: Iterator<Item = Result<Vec<u8>>> + Send> Blocks for T {}
+
+/// Gathers a task's records into blocks.
+pub struct Outbox {
+    block: Records,
+    send: fn(&[u8]) -> Result<()>,
+    pub size: u64,
+    pub sampler: Sampler,
+}
+
+impl Outbox {
+    pub fn new(send: fn(&[u8]) -> Result<()>) -> Self {
+        Self { block: Records::default(), send, size: 0, sampler: Sampler::default() }
+    }
+
+    pub fn copy(&mut self, record: Record) -> Result<()> {
+        self.block.bytes.extend_from_slice(record.bytes);
+        self.flush_if_full()
+    }
+
+    fn flush_if_full(&mut self) -> Result<()> {
+        if self.block.bytes.len() >= BLOCK_SIZE { self.flush() } else { Ok(()) }
+    }
+
+    pub fn flush(&mut self) -> Result<()> {
+        if !self.block.bytes.is_empty() {
+            self.block.iter().for_each(|record| self.sampler.see(record));
+            self.size += self.block.bytes.len() as u64;
+            (self.send)(&self.block.bytes)?;
+            self.block.bytes.clear();
+        }
+        Ok(())
+    }
+}
+
+/// States are routed once their volume is known, so here they are all one partition.
+struct Unrouted<'o>(Mutex<&'o mut Outbox>);
+
+impl Partitions for Unrouted<'_> {
+    fn count(&self) -> usize {
+        1
+    }
+
+    fn deliver(&self, _: usize, block: Records) -> Result<()> {
+        let mut outbox = lock(&self.0);
+        block.iter().try_for_each(|record| outbox.copy(record))
+    }
+}
+
+/// Runs every task of `input` on this thread.
+fn run_in_order(input: Stream, emit: Emit) -> Result<()> {
+    for Task { run, claim, .. } in input.0 {
+        let holds = || claim.as_ref().is_none_or(|claim| claim.holds());
+        if holds() {
+            let outcome = run(emit);
+            // Asking after the run is what counts the documents that were read.
+            holds();
+            outcome?;
+        }
+    }
+    Ok(())
+}
+
+impl Phase {
+    /// The stage that the exchange serves, and the surroundings in which it runs.
+    fn stage<'p, S: Stage>(&self, steps: &'p [Step], env: Env<'p>) -> Result<(&'p S, Env<'p>)> {
+        let step = &steps[self.steps.end];
+        Ok((step.stage.downcast().context("the plan differs between processes")?, Env { label: step.label, ..env }))
+    }
+
+    /// Whether documents keep their gaps across the exchange, as they do into its stage in a local run.
+    fn carries_gaps(&self, steps: &[Step]) -> bool {
+        steps.get(self.steps.end).is_some_and(|step| match self.exchange {
+            Exchange::Groups | Exchange::FirstSeen => false,
+            Exchange::Sort => step.carries_gaps,
+            Exchange::Window | Exchange::Gather => true,
+        })
+    }
+
+    /// Sends the documents of task number `task`.
+    pub fn send<'p>(
+        &self,
+        steps: &'p [Step],
+        mut input: Stream<'p>,
+        task: usize,
+        outbox: &mut Outbox,
+        env: Env<'p>,
+    ) -> Result<()> {
+        let step = steps.get(self.steps.end);
+        let label = step.map_or("", |step| step.label);
+        let carries_gaps = self.carries_gaps(steps);
+        let mut send_each = |input, write_key: &dyn Fn(&Row, &mut Vec<u8>) -> Result<()>| {
+            let mut position = (task as u64) << ROW_BITS;
+            run_in_order(input, &mut |row| {
+                position += 1;
+                let write_payload = |out: &mut Vec<u8>| {
+                    let document = if carries_gaps { gaps::record(row.document, row.arena) } else { row.document };
+                    bson::write_document(document, out);
+                    if self.exchange != Exchange::Sort {
+                        bson::write_tagged(row.bindings.get(Variable::SOURCE), out);
+                    }
+                };
+                let pushed = outbox.block.push(position, |out| write_key(row, out), write_payload);
+                pushed.map_err(|error| blame(error, label)).and_then(|()| outbox.flush_if_full())
+            })
+        };
+        match self.exchange {
+            Exchange::Groups => {
+                let (group, env) = self.stage::<Group>(steps, env)?;
+                let whole = Stream::once(env, |emit| run_in_order(input, emit));
+                group.condense(whole, Env { first_task: task as u64, ..env }, &Unrouted(Mutex::new(outbox)))
+            }
+            Exchange::Sort => {
+                let (sort, _) = self.stage::<Sort>(steps, env)?;
+                send_each(input, &|row, out| sort.key.write(row.document, out))
+            }
+            Exchange::Window => {
+                let (window, _) = self.stage::<SetWindowFields>(steps, env)?;
+                send_each(input, &|row, out| window.write_partition_key(row, out))
+            }
+            Exchange::FirstSeen | Exchange::Gather => {
+                if let Some((step, most)) = step.and_then(|step| Some((step, Self::most_gathered(step)?))) {
+                    let ordered = if step.stage.downcast::<Sort>().is_some() { step.run(input, env)? } else { input };
+                    input = ordered.slice(0, Some(most), env);
+                }
+                send_each(input, &|_, _| Ok(()))
+            }
+        }
+    }
+
+    /// Folds the states of a group exchange, and sends each group on with its first position.
+    pub fn send_groups(&self, steps: &[Step], blocks: impl Blocks, outbox: &mut Outbox, env: Env) -> Result<()> {
+        let send = || {
+            let mut batches = self.fold(steps, blocks, env)?.results()?;
+            batches.try_for_each(|batch| batch?.iter().try_for_each(|record| outbox.copy(record)))
+        };
+        send().map_err(|error| blame(error, steps[self.steps.end].label))
+    }
+
+    fn fold<'p>(&self, steps: &'p [Step], blocks: impl Blocks, env: Env<'p>) -> Result<Groups<'p>> {
+        let (group, env) = self.stage::<Group>(steps, env)?;
+        let groups = Groups::new(group, env);
+        for bytes in blocks {
+            groups.deliver(0, Records { bytes: bytes? })?;
+            groups.tidy()?;
+        }
+        Ok(groups)
+    }
+
+    /// The input of [`Self::next_step`], from all the blocks of the exchange or from one share of them.
+    pub fn receive<'p>(&self, steps: &'p [Step], mut blocks: impl Blocks + 'p, env: Env<'p>) -> Result<Stream<'p>> {
+        let received = match self.exchange {
+            Exchange::Groups => self.fold(steps, blocks, env).and_then(Groups::into_stream),
+            Exchange::FirstSeen | Exchange::Sort => {
+                let sorter = Sorter::new(env);
+                let added = blocks.try_for_each(|bytes| sorter.add(Records { bytes: bytes? }));
+                added.and_then(|()| sorter.finish()).map(|sorted| sorted.into_documents(env))
+            }
+            Exchange::Window | Exchange::Gather => Ok(documents(blocks, env)),
+        };
+        let received = received.map_err(|error| blame(error, steps[self.next_step() - 1].label))?;
+        Ok(match self.carries_gaps(steps) {
+            true => {
+                received.transform(env, |row, emit| emit(&row.with_document(gaps::restore(row.document, row.arena))))
+            }
+            false => received,
+        })
+    }
+}
+
+/// A record's document, and the `$$SOURCE` that follows it.
+fn document_and_source(record: Record<'_>) -> (&[u8], &[u8]) {
+    record.payload().split_at(bson::length(record.payload()).unwrap_or_default())
+}
+
+/// A task for each run of documents that have the same `$$SOURCE`.
+fn documents<'p>(blocks: impl Blocks + 'p, env: Env<'p>) -> Stream<'p> {
+    let mut latest: (&[u8], _) = (&[], env);
+    Stream::new(blocks.flat_map(move |block| {
+        let block = match block {
+            Ok(block) => Arc::new(block),
+            Err(error) => return vec![Task::new(env, |_| Err(error))],
+        };
+        let (mut tasks, mut start) = (Vec::new(), 0);
+        while let Some((_, source)) = Record::first_in(&block[start..]).map(document_and_source) {
+            if source != latest.0 {
+                let (source, arena): (&[u8], &Arena) = (source.to_vec().leak(), Box::leak(Box::default()));
+                let bindings = env.bindings.with(Variable::SOURCE, bson::take_tagged(&mut &*source), arena);
+                latest = (source, Env { bindings, ..env });
+            }
+            let run = Record::all_in(&block[start..]).take_while(|record| document_and_source(*record).1 == source);
+            let range = start..start + run.map(|record| record.bytes.len()).sum::<usize>();
+            start = range.end;
+            let (block, env) = (Arc::clone(&block), latest.1);
+            tasks.push(Task::new(env, move |emit| {
+                let mut arena = Arena::new();
+                Record::all_in(&block[range]).try_for_each(|record| {
+                    arena.reset();
+                    emit(&Row::new(Document::raw(document_and_source(record).0), &arena, env.bindings))
+                })
+            }));
+        }
+        tasks
+    }))
+}

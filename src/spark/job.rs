@@ -1,0 +1,104 @@
+//! A command as data, from which every task arrives at the coordinator's plan.
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, ensure};
+use serde::{Deserialize, Serialize};
+
+use crate::exec::{self, Env, Runtime};
+use crate::input::{self, Catalog};
+use crate::plan::{Needs, Plan};
+use crate::syntax::Statement;
+use crate::value::bson;
+
+/// A task's budget unless `--memory` is given. The executor's machine is shared, so its size says little.
+const TASK_MEMORY: usize = 512 << 20;
+
+/// From a statement, its catalog and its main collection, and `$$NOW`, to a plan.
+pub type Compile = fn(&Statement, &'static Catalog, Option<input::Collection>, i64) -> Result<Plan>;
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Job {
+    /// The stages, the collation and each document of variables, as tagged values in hex.
+    statement: String,
+    now: i64,
+    optimizes: bool,
+    /// Tasks work there too, so that paths mean the same and show as they were typed.
+    directory: OsString,
+    inputs: Vec<OsString>,
+    db: Option<String>,
+    collection: Option<String>,
+    from: Vec<String>,
+    memory: usize,
+    skip_invalid: bool,
+    task_size: Option<usize>,
+    /// A task that runs again must draw the same lots.
+    pub(super) seed: u64,
+}
+
+impl Job {
+    pub fn new(
+        statement: &Statement,
+        inputs: &[PathBuf],
+        input: &input::Options,
+        exec: &exec::Options,
+        now: i64,
+        optimizes: bool,
+    ) -> Result<Self> {
+        let joined = input.from.iter().filter_map(|from| from.split_once('=')).map(|(_, path)| Path::new(path));
+        let implied = inputs.is_empty().then_some(Path::new("-"));
+        for path in inputs.iter().map(PathBuf::as_path).chain(implied).chain(joined) {
+            let name = if path == "-" { "standard input".to_owned() } else { path.display().to_string() };
+            ensure!(!is_private(path), "--spark cannot read {name}: save it to a path that every executor sees");
+        }
+        let mut values = Vec::new();
+        for value in [statement.stages, statement.collation].iter().chain(&statement.variables) {
+            bson::write_tagged(*value, &mut values);
+        }
+        Ok(Self {
+            statement: hex::encode(values),
+            now,
+            optimizes,
+            directory: std::env::current_dir().unwrap_or_default().into(),
+            inputs: inputs.iter().map(Into::into).collect(),
+            db: input.db.clone(),
+            collection: input.collection.clone(),
+            from: input.from.clone(),
+            memory: exec.memory.unwrap_or(TASK_MEMORY),
+            skip_invalid: exec.skip_invalid,
+            task_size: exec.task_size,
+            seed: fastrand::u64(..),
+        })
+    }
+
+    /// The plan in a task, which has one core.
+    pub(super) fn plan(&self, compile: Compile) -> Result<(Plan, Env<'static>)> {
+        // Absolute paths do without it, and the others fail by name.
+        let _ = std::env::set_current_dir(&self.directory);
+        let Self { memory, skip_invalid, task_size, .. } = *self;
+        let exec = exec::Options { threads: Some(1), memory: Some(memory), temp_dir: None, skip_invalid, task_size };
+        let env = Runtime::start(exec)?;
+
+        let mut bytes = &*hex::decode(&self.statement)?.leak();
+        let (stages, collation) = (bson::take_tagged(&mut bytes), bson::take_tagged(&mut bytes));
+        let variables = std::iter::from_fn(|| (!bytes.is_empty()).then(|| bson::take_tagged(&mut bytes))).collect();
+        let statement = Statement { stages, collation, variables, ..Statement::default() };
+
+        let paths: Vec<_> = self.inputs.iter().map(PathBuf::from).collect();
+        let Self { db, collection, from, .. } = self.clone();
+        let catalog = &*Box::leak(Box::new(Catalog::open(&paths, input::Options { db, collection, from }, env)?));
+        let mut plan = compile(&statement, catalog, Some(catalog.main()?), self.now)?;
+        if self.optimizes {
+            plan.optimize(Needs::whole());
+        }
+        Ok((plan, env))
+    }
+}
+
+/// Whether it is a pipe, or a name for one of this process's descriptors.
+fn is_private(path: &Path) -> bool {
+    path == "-"
+        || ["/dev/stdin", "/dev/fd", "/proc/self"].iter().any(|own| path.starts_with(own))
+        || path.metadata().is_ok_and(|file| !file.is_file() && !file.is_dir())
+}
