@@ -59,7 +59,10 @@ impl Records {
             out[start..start + HEADER].copy_from_slice(&lengths.to_le_bytes());
             Ok(())
         };
-        write().inspect_err(|_| self.bytes.truncate(start))
+        let outcome = write().inspect_err(|_| self.bytes.truncate(start));
+        // With a buffer per partition there are too many streams of writes for the processor to follow.
+        crate::scan::prefetch(&self.bytes[self.bytes.len()..], 3);
+        outcome
     }
 
     #[inline]

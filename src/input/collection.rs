@@ -86,6 +86,11 @@ impl Collection {
         self.0.metadata
     }
 
+    /// The metadata of the one collection that holds its documents, which for a view is not its own.
+    pub fn stored_metadata(&self) -> Spec {
+        if let [part] = &self.0.parts[..] { part.metadata().unwrap_or_default() } else { Spec::Missing }
+    }
+
     pub fn is_view(&self) -> bool {
         self.0.is_view
     }

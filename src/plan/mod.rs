@@ -6,8 +6,9 @@ mod needs;
 mod pipeline;
 mod rewrite;
 pub mod server_only;
+mod view;
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 
 pub use compiler::{Compiler, Place};
 pub use needs::Needs;
@@ -19,7 +20,7 @@ use crate::expr::variable::Meaning;
 use crate::input::Collection;
 use crate::scan::{Reading, Sieve};
 use crate::stage::Flow;
-use crate::value::{Collation, Path, Spec, Value};
+use crate::value::Spec;
 
 /// A pipeline together with its input: the whole command, or the other side of a join.
 ///
@@ -38,10 +39,9 @@ impl Compiler {
             let mark = c.variables.mark();
             c.variables.define(b"SOURCE", Meaning::Bound(Variable::SOURCE));
             if let Some(collection) = &collection {
-                check_collation(collection, c.collation)?;
                 let unpack = |stage| Step::implied("unpacking time-series buckets", stage);
                 pipeline.steps.extend(collection.unpacker().map(unpack));
-                let view = Value::array(collection.view_stages(), c.arena);
+                let view = view::stages(collection, c.collation, c.arena)?;
                 pipeline.steps.extend(c.pipeline(view, Some(collection))?.steps);
             }
             pipeline.steps.extend(c.pipeline(stages, collection.as_ref())?.steps);
@@ -49,16 +49,6 @@ impl Compiler {
             Ok(Plan { collection, reading: Reading { binds_source, ..Reading::everything() }, pipeline })
         })
     }
-}
-
-/// A whole command has one collation, and a view's stages were written for its own.
-fn check_collation(collection: &Collection, collation: Collation) -> Result<()> {
-    if collection.is_view() {
-        let own = collection.metadata().as_document().map(|it| Path::split(b"options.collation").get(it));
-        let own = own.filter(|own| !own.is_missing()).map_or(Ok(Collation::BINARY), Collation::parse)?;
-        ensure!(own == collation, "{} is a view, which can only be read with its own collation", collection.name());
-    }
-    Ok(())
 }
 
 impl Plan {
@@ -76,7 +66,9 @@ impl Plan {
     }
 
     pub fn prepare(&mut self, env: Env<'static>) -> Result<()> {
-        self.pipeline.prepare(env)
+        self.pipeline.prepare(env)?;
+        self.reading.scout = self.pipeline.steps.first().and_then(|first| first.stage.scout());
+        Ok(())
     }
 
     pub fn run<'p>(&'p self, env: Env<'p>) -> Result<Stream<'p>> {

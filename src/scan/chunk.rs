@@ -7,7 +7,7 @@ use anyhow::{Error, Result, anyhow};
 use super::json::{self, Context};
 use super::{Source, bson, prefetch};
 use crate::error::{Enough, message};
-use crate::exec::{Emit, Env, blame, lock};
+use crate::exec::{Emit, Env, lock};
 use crate::expr::Row;
 use crate::input::Format;
 use crate::plan::Needs;
@@ -18,6 +18,10 @@ const MOST_NAMED: usize = 10;
 
 /// How far ahead of the scan memory is asked for. The processor's own prefetcher stops at each page's end.
 const LOOK_AHEAD: usize = 2048;
+
+/// How many documents are decoded before they go down the pipeline, unless they fill so many bytes first.
+const BATCH: usize = 8;
+const BATCH_SIZE: usize = 8 << 10;
 
 /// The documents that begin in `range`.
 pub struct Chunk<'a> {
@@ -47,7 +51,7 @@ impl Tally {
         stats.bytes_read.add(self.bytes);
         stats.documents_skipped.add(self.skipped);
         let mut named = lock(&stats.skipped);
-        let room = MOST_NAMED - named.len();
+        let room = MOST_NAMED.saturating_sub(named.len());
         named.extend(self.named.into_iter().take(room));
     }
 }
@@ -117,6 +121,17 @@ struct Visitor<'s, 'p> {
     sieves_below: usize,
 }
 
+/// Out of line, so that the scan's loop holds one copy of the decoder.
+#[inline(never)]
+fn decode_again<'a, 'p>(
+    decoder: &mut impl Decoder<'p>,
+    bytes: &'a [u8],
+    within: Range<usize>,
+    arena: &'a Arena,
+) -> Result<Document<'a>, Fault> {
+    Ok(decoder.decode(bytes, within, arena).map_err(Fault::Damage)?.0)
+}
+
 enum Fault {
     Damage(Error),
     Pipeline(Error),
@@ -127,28 +142,26 @@ impl<'p> Visitor<'_, 'p> {
         let (bytes, mut at) = (chunk.bytes, chunk.range.start);
         // Which documents are skipped must not depend on which fields are read.
         let checks_all = self.source.env.runtime.options.skip_invalid;
-        while at < chunk.range.end {
-            let checked = if checks_all { bson::check(bytes, at).map_err(Fault::Damage) } else { Ok(()) };
-            at = match checked.and_then(|()| self.visit(decoders, bytes, at..bytes.len(), emit)) {
-                Ok(end) => end,
-                Err(fault) => self.recover(fault, chunk, at, || Some(bson::after_damage(bytes, at)))?,
-            };
+        let mut next = |at: &mut usize| match *at < chunk.range.end {
+            true if checks_all => bson::check(bytes, *at).map(|()| true),
+            more => Ok(more),
+        };
+        while let Err(fault) = self.visit(decoders, (bytes, bytes.len()), &mut at, &mut next, emit) {
+            at = self.recover(fault, chunk, at, || Some(bson::after_damage(bytes, at)))?;
         }
         Ok(at)
     }
 
     fn scan_text(&mut self, decoders: &mut Decoders<json::Parser<'p>>, chunk: &Chunk, emit: Emit) -> Result<usize> {
         let (text, mut at, mut context) = (&chunk.bytes[..chunk.range.end], chunk.range.start, chunk.context);
-        loop {
-            let visited = match json::next_document(text, &mut at, &mut context) {
-                Ok(true) => self.visit(decoders, chunk.bytes, at..text.len(), emit),
-                Ok(false) => break,
-                Err(error) => Err(Fault::Damage(error)),
-            };
-            at = match visited {
-                Ok(end) => end,
-                Err(fault) => self.recover(fault, chunk, at, || json::after_damage(text, at, &mut context))?,
-            };
+        while let Err(fault) = self.visit(
+            decoders,
+            (chunk.bytes, text.len()),
+            &mut at,
+            &mut |at| json::next_document(text, at, &mut context),
+            emit,
+        ) {
+            at = self.recover(fault, chunk, at, || json::after_damage(text, at, &mut context))?;
         }
         if context != chunk.next.unwrap_or(Context::Outside) {
             let fault = Fault::Damage(anyhow!("invalid JSON: the array of documents is not closed"));
@@ -157,34 +170,61 @@ impl<'p> Visitor<'_, 'p> {
         Ok(at)
     }
 
-    /// Sends the next document down the pipeline if it passes the sieve, and gives its end.
+    /// Sends the documents that `next` finds before `end` down the pipeline, if they pass the sieve. After a fault,
+    /// `at` is the start of the document to blame.
     #[inline(always)]
     fn visit<D: Decoder<'p>>(
         &mut self,
         decoders: &mut Decoders<D>,
-        bytes: &[u8],
-        within: Range<usize>,
+        (bytes, end): (&[u8], usize),
+        at: &mut usize,
+        next: &mut impl FnMut(&mut usize) -> Result<bool>,
         emit: Emit,
-    ) -> Result<usize, Fault> {
-        self.arena.reset();
-        let arena = &self.arena;
-        let early = decoders.sieve.as_mut().filter(|_| self.passed * self.sieves_below <= self.tally.documents);
-        let is_early = early.is_some();
-        let (document, end) =
-            early.unwrap_or(&mut decoders.whole_plan).decode(bytes, within.clone(), arena).map_err(Fault::Damage)?;
-        prefetch(bytes.get(end + LOOK_AHEAD..).unwrap_or_default(), if end - within.start > 128 { 10 } else { 2 });
-        self.tally.documents += 1;
-        let mut row = Row::new(document, arena, self.source.env.bindings);
-        if let Some(sieve) = &self.source.reading.sieve {
-            if !sieve.filter.matches(&row).map_err(|error| Fault::Pipeline(blame(error, sieve.label)))? {
-                return Ok(end);
+    ) -> Result<(), Fault> {
+        let Self { source, tally, arena, passed, sieves_below } = self;
+        let (reading, bindings) = (source.reading, source.env.bindings);
+        let (mut starts, mut has_more) = ([0; BATCH], true);
+        while has_more {
+            arena.reset();
+            let (arena, batch_end) = (&*arena, *at + BATCH_SIZE);
+            let (mut batch, mut count) = ([Document::EMPTY; BATCH], 0);
+            let mut decode = || {
+                while count < BATCH && *at < batch_end {
+                    if !next(at).map_err(Fault::Damage)? {
+                        return Ok(false);
+                    }
+                    let early = decoders.sieve.as_mut().filter(|_| *passed * *sieves_below <= tally.documents);
+                    let (is_early, decoder) = (early.is_some(), early.unwrap_or(&mut decoders.whole_plan));
+                    let (mut document, after) = decoder.decode(bytes, *at..end, arena).map_err(Fault::Damage)?;
+                    prefetch(
+                        bytes.get(after + LOOK_AHEAD..).unwrap_or_default(),
+                        if after - *at > 128 { 10 } else { 2 },
+                    );
+                    tally.documents += 1;
+                    if reading
+                        .sieve
+                        .as_ref()
+                        .map_or(Ok(true), |sieve| sieve.passes(&Row::new(document, arena, bindings)))
+                        .map_err(Fault::Pipeline)?
+                    {
+                        if is_early {
+                            document = decode_again(&mut decoders.whole_plan, bytes, *at..end, arena)?;
+                        }
+                        (batch[count], starts[count]) = (document, *at);
+                        (count, *passed) = (count + 1, *passed + 1);
+                    }
+                    *at = after;
+                }
+                Ok(true)
+            };
+            let decoded = decode();
+            reading.scout.iter().for_each(|scout| scout(&batch[..count]));
+            for (document, start) in batch[..count].iter().zip(starts) {
+                emit(&Row::new(*document, arena, bindings)).inspect_err(|_| *at = start).map_err(Fault::Pipeline)?;
             }
-            self.passed += 1;
-            if is_early {
-                row.document = decoders.whole_plan.decode(bytes, within.clone(), arena).map_err(Fault::Damage)?.0;
-            }
+            has_more = decoded?;
         }
-        emit(&row).map(|()| end).map_err(Fault::Pipeline)
+        Ok(())
     }
 
     /// Gives the offset at which to go on, or the error with the place of the document at `at`.

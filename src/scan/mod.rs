@@ -15,12 +15,12 @@ use anyhow::{Context, Result};
 pub use mapped::guess_boundary;
 pub use vector::prefetch;
 
-use crate::exec::{Env, Stream, Task};
-use crate::expr::Variable;
+use crate::exec::{Env, Stream, Task, blame};
+use crate::expr::{Row, Variable};
 use crate::input::{Bytes, Collection, Feed, Format, Origin};
 use crate::plan::Needs;
 use crate::query::Filter;
-use crate::value::{Arena, Value};
+use crate::value::{Arena, Document, Value};
 
 /// What the plan wants of the input.
 pub struct Reading {
@@ -30,7 +30,11 @@ pub struct Reading {
     pub large_tasks: bool,
     /// The pipeline uses `$$SOURCE`.
     pub binds_source: bool,
+    pub scout: Option<Scout>,
 }
+
+/// Sees a few documents before the first stage does, to ask for the memory that it will need for them.
+pub type Scout = Box<dyn Fn(&[Document]) + Send + Sync>;
 
 /// A leading `$match`, which can be decided before the rest of a document is decoded.
 pub struct Sieve {
@@ -40,9 +44,16 @@ pub struct Sieve {
     pub label: &'static str,
 }
 
+impl Sieve {
+    #[inline(always)]
+    fn passes(&self, row: &Row) -> Result<bool> {
+        self.filter.matches(row).map_err(|error| blame(error, self.label))
+    }
+}
+
 impl Reading {
     pub fn everything() -> Self {
-        Self { needs: Needs::whole(), sieve: None, large_tasks: false, binds_source: false }
+        Self { needs: Needs::whole(), sieve: None, large_tasks: false, binds_source: false, scout: None }
     }
 }
 

@@ -16,6 +16,7 @@ use anyhow::Result;
 
 use crate::exec::{Env, Stream};
 use crate::plan::{Compiler, Needs};
+use crate::scan::Scout;
 use crate::table::{Entry, Kind, Table};
 use crate::value::{Path, Spec};
 
@@ -86,6 +87,11 @@ pub trait Stage: Any + Send + Sync {
     /// Does the work that all runs share, such as hashing the other side of a join. It may use every thread.
     fn prepare(&mut self, _env: Env<'static>) -> Result<()> {
         Ok(())
+    }
+
+    /// For a first stage that would wait on memory for each document. It is asked after [`Self::prepare`].
+    fn scout(&self) -> Option<Scout> {
+        None
     }
 
     /// For `--explain`: lines that say how it runs, where there is something to say.

@@ -5,7 +5,7 @@ use std::ptr::NonNull;
 use std::slice;
 
 use super::bytes::same_name;
-use super::{Arena, ArenaVec, Builder, Value, bson};
+use super::{Arena, ArenaVec, Value, bson};
 
 #[derive(Clone, Copy)]
 pub struct Field<'a> {
@@ -195,18 +195,24 @@ impl<'a> Document<'a> {
     }
 
     /// A copy in which `name` has `value`, in its old place or else at the end. A missing value leaves a gap.
-    #[inline]
+    #[inline(always)]
     pub fn with(self, name: &'a [u8], value: Value<'a>, arena: &'a Arena) -> Self {
+        let (fields, at) = self.copy_with(name, arena);
+        fields[at].value = value;
+        Self::new(fields)
+    }
+
+    /// A copy of the fields that has `name`, and its place.
+    #[inline(never)]
+    #[allow(clippy::mut_from_ref)]
+    fn copy_with(self, name: &'a [u8], arena: &'a Arena) -> (&'a mut [Field<'a>], usize) {
         let old = match self.view() {
             View::Built(fields) => fields,
             View::Raw(_) => ArenaVec::from_iter_in(self, arena).into_bump_slice(),
         };
-        let (mut fields, mut new) = (Builder::new(old.len() + 1, arena), Some(Field { name, value }));
-        for field in old {
-            fields.push(new.take_if(|_| same_name(field.name, name)).unwrap_or(*field));
-        }
-        new.map(|field| fields.push(field));
-        Self::new(fields.finish())
+        let at = old.iter().position(|field| same_name(field.name, name)).unwrap_or(old.len());
+        let copy = |at| old.get(at).copied().unwrap_or(Field { name, value: Value::Missing });
+        (arena.alloc_slice_fill_with(old.len().max(at + 1), copy), at)
     }
 }
 

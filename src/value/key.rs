@@ -16,7 +16,7 @@ pub fn write(value: Value, collation: Collation, out: &mut Vec<u8>) {
 }
 
 /// Appends a key that sorts in the opposite order if `descending`.
-#[inline]
+#[inline(always)]
 pub fn write_directed(value: Value, descending: bool, collation: Collation, out: &mut Vec<u8>) {
     let start = out.len();
     write(value, collation, out);

@@ -60,9 +60,12 @@ impl Path {
     }
 
     /// A copy of `document` with `value` here. Whatever is on the way and is no document becomes one.
-    #[inline]
+    #[inline(always)]
     pub fn set<'a>(&self, document: Document<'a>, value: Value<'a>, arena: &'a Arena) -> Document<'a> {
-        set(&self.0, document, value, arena)
+        match self.0[..] {
+            [name] => document.with(name, value, arena),
+            _ => set(&self.0, document, value, arena),
+        }
     }
 }
 

@@ -83,8 +83,8 @@ enum Store {
     Disk(SpillFile),
 }
 
-/// Several records share a range, so that the directory stays in the cache.
-const PER_RANGE: usize = 4;
+/// How many records share a range, on average.
+const PER_RANGE: usize = 2;
 
 /// The size of a payload that is the number of a shared document. No document is this small.
 const SHARED: usize = 4;
@@ -143,6 +143,24 @@ impl Index {
         })
     }
 
+    /// Overlaps the cache misses of looking up each of `values`.
+    pub fn prefetch<'v>(&self, values: impl Iterator<Item = Value<'v>>, collation: Collation) {
+        let Store::Memory(bytes) = &self.records else { return };
+        let mut ranges = SmallVec::<[usize; 16]>::new();
+        Keys::with(|keys| {
+            for value in values {
+                keys.bytes.clear();
+                key::write(value, collation, &mut keys.bytes);
+                let range = range_of(key::hash(&keys.bytes), self.directory.len() - 1);
+                prefetch(&self.directory[range..], 1);
+                ranges.push(range);
+            }
+        });
+        for range in ranges {
+            prefetch(&bytes[self.directory[range] as usize..], 4);
+        }
+    }
+
     /// Gives `take` each document that has one of `keys`, once and in the order of its collection.
     #[inline]
     pub fn find<'a>(
@@ -180,7 +198,7 @@ impl Index {
         let (start, end) = (self.directory[range], self.directory[range + 1]);
         let stretch = match &self.records {
             Store::Memory(bytes) => {
-                prefetch(&bytes[start as usize..], ((end - start) as usize / 64 + 1).min(8));
+                prefetch(&bytes[start as usize..], 4);
                 &bytes[start as usize..end as usize]
             }
             Store::Disk(file) => {

@@ -3,6 +3,8 @@
 //! The part of its pipeline that no outer document affects runs once, into an [`Index`]. The rest runs per
 //! document, on what the index finds.
 
+use std::sync::Arc;
+
 use anyhow::{Result, bail, ensure};
 
 use super::index::{Index, Keys};
@@ -13,6 +15,7 @@ use crate::expr::array::with_scratch;
 use crate::expr::{Expr, Row, Variable, named};
 use crate::plan::{Compiler, Needs, Pipeline, Plan, Step};
 use crate::query::Filter;
+use crate::scan::Scout;
 use crate::stage::reshape::Unwind;
 use crate::stage::select::Match;
 use crate::stage::{Flow, Stage, Stages, one};
@@ -20,7 +23,7 @@ use crate::value::{Arena, ArenaVec, Collation, Document, Path, Spec, Value, bson
 
 struct Lookup {
     once: Plan,
-    index: Option<Index>,
+    index: Option<Arc<Index>>,
     probe: Probe,
     /// The other parts of the `$match` from which the probe was taken.
     filter: Filter,
@@ -213,8 +216,14 @@ impl Stage for Lookup {
         self.once.prepare(env)?;
         self.each.prepare(env)?;
         let keys_of = |row: &Row, keys: &mut Keys| self.probe.foreign_keys(row, self.collation, keys);
-        self.index = Some(Index::build(self.once.run(env)?, env, keys_of)?);
+        self.index = Some(Arc::new(Index::build(self.once.run(env)?, env, keys_of)?));
         Ok(())
+    }
+
+    fn scout(&self) -> Option<Scout> {
+        let (Probe::Fields { local, .. }, Some(index)) = (&self.probe, self.index.clone()) else { return None };
+        let (local, collation) = (local.clone(), self.collation);
+        Some(Box::new(move |documents| index.prefetch(documents.iter().map(|it| local.get(*it)), collation)))
     }
 
     fn explain(&self) -> Vec<String> {

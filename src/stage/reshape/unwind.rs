@@ -64,9 +64,12 @@ impl Unwind {
         })
     }
 
-    #[inline]
+    #[inline(always)]
     fn emit<'a>(&self, document: Document<'a>, at: Value<'a>, row: &Row<'a>, emit: Emit) -> Result<()> {
-        emit(&row.with_document(self.index.as_ref().map_or(document, |index| index.set(document, at, row.arena))))
+        match &self.index {
+            None => emit(&row.with_document(document)),
+            Some(index) => emit(&row.with_document(index.set(document, at, row.arena))),
+        }
     }
 }
 

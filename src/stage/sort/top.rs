@@ -45,7 +45,12 @@ struct Leaders {
 impl Leaders {
     #[inline]
     fn admits(&self, key: &[u8]) -> bool {
-        self.bar.as_deref().is_none_or(|bar| key < bar)
+        // Most keys differ from the bar at once, which a call to compare bytes would be slow to find.
+        let start = |key: &[u8]| key.first_chunk().copied().map(u64::from_be_bytes);
+        self.bar.as_deref().is_none_or(|bar| match (start(key), start(bar)) {
+            (Some(ours), Some(its)) if ours != its => ours < its,
+            _ => key < bar,
+        })
     }
 
     /// Drops all but the best, once there are so many that the cost per record is constant.
