@@ -1,4 +1,4 @@
-"""Records what mongod makes of each case in cases.jsonl: record.py PORT
+"""Records what mongod makes of each case in cases.jsonl: record_writes.py PORT
 
 A case runs `stage` on `input`, with the collection `target` holding `target` under `options` and `indexes`.
 `expect` is what that collection holds afterwards, with "generated" for an _id that the server made up.
