@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressStyle};
 
-use crate::exec::{Env, Stats, Stream, lock};
+use crate::exec::{Env, Runtime, Stats, Stream, lock};
 
 const DELAY: Duration = Duration::from_millis(500);
 const INTERVAL: Duration = Duration::from_millis(100);
@@ -21,6 +21,13 @@ pub struct Progress {
     /// None if it is not to be shown, or not any more.
     bar: Mutex<Option<ProgressBar>>,
     end: Once,
+}
+
+impl Runtime {
+    /// For work that prints nothing until it is done.
+    pub fn with_progress<T>(&self, size: impl FnOnce() -> Option<u64>, work: impl FnOnce() -> T) -> T {
+        Progress::during(&self.stats, size, |_| work())
+    }
 }
 
 impl Progress {

@@ -16,6 +16,7 @@ use crate::syntax::Texts;
 
 const ERROR: Style = AnsiColor::Red.on_default().bold();
 const WARNING: Style = AnsiColor::Yellow.on_default().bold();
+const HINT: Style = AnsiColor::Cyan.on_default().bold();
 const NOTE: Style = Style::new().bold();
 
 /// Text in which nothing from the data can steer a terminal.
@@ -36,6 +37,16 @@ pub fn printable(text: &str) -> String {
 fn say(style: Style, label: &str, text: &str) {
     // There is nowhere left to report a failure to report.
     let _ = writeln!(anstream::stderr(), "{style}{label}:{style:#} {}", printable(text));
+}
+
+impl Runtime {
+    pub fn warn(&self, text: &str) {
+        say(WARNING, "warning", text);
+    }
+}
+
+pub fn hint(text: &str) {
+    say(HINT, "hint", text);
 }
 
 /// Reports `error`, and gives its exit code.

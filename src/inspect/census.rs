@@ -56,7 +56,8 @@ impl Census {
     /// If `is_thorough`, all of every document is decoded.
     pub fn take(inspection: &Inspection, is_thorough: bool) -> Result<Self> {
         let mut env = inspection.env;
-        let surveys = inspection.catalog.survey(|tally: &mut Tally, piece| tally.read(piece, is_thorough, &mut env))?;
+        let read = |tally: &mut Tally, piece| tally.read(piece, is_thorough, &mut env);
+        let surveys = inspection.env.runtime.with_progress(|| None, || inspection.catalog.survey(read))?;
         let (mut census, is_one) = (Self::default(), surveys.len() == 1);
         for survey in surveys {
             census.damage.extend(survey.damage);

@@ -2,8 +2,8 @@
 
 use anyhow::{Result, bail};
 
+use super::Inspection;
 use super::census::{Census, Entry};
-use super::{Inspection, warn};
 use crate::value::{Arena, Document, Value};
 
 pub fn run(inspection: &Inspection) -> Result<()> {
@@ -18,7 +18,7 @@ pub fn run(inspection: &Inspection) -> Result<()> {
     }
     let arena = Arena::new();
     inspection.print(census.entries.iter().map(|entry| row(entry, &arena)).collect())?;
-    warn(&damage);
+    damage.iter().for_each(|fault| inspection.env.runtime.warn(fault));
     Ok(())
 }
 

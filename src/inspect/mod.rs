@@ -6,7 +6,6 @@ mod profile;
 mod schema;
 mod verify;
 
-use std::io::Write;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
@@ -80,12 +79,5 @@ impl Inspection {
             rows.into_iter().try_for_each(|row| emit(&Row::new(row, &arena, env.bindings)))
         });
         self.output.write(rows, env).map(drop)
-    }
-}
-
-/// Says what `--skip-invalid` went past.
-fn warn(damage: &[String]) {
-    for fault in damage {
-        let _ = writeln!(std::io::stderr(), "warning: {}", fault.replace(char::is_control, "\u{fffd}"));
     }
 }

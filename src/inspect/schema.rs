@@ -5,9 +5,9 @@ use std::sync::Mutex;
 use anyhow::Result;
 use bstr::ByteSlice;
 
+use super::Inspection;
 use super::census::skipped;
 use super::profile::{Kind, LONGEST_TEXT, Node, Profile};
-use super::{Inspection, warn};
 use crate::exec::{Sink, lock};
 use crate::expr::Row;
 use crate::plan::{Compiler, Needs};
@@ -22,16 +22,19 @@ pub fn run(inspection: &Inspection) -> Result<()> {
         options.map(|options| options.get("collation")).filter(|spec| collection.is_view() && !spec.is_missing());
     let collation = collation.map_or(Ok(Collation::BINARY), Collation::parse)?;
     let now = jiff::Timestamp::now().as_millisecond();
-    let mut plan = Compiler::new(catalog, collation, now).plan(Some(collection), Array::EMPTY.into())?;
+    let mut plan = Compiler::new(catalog, collation, now).plan(Some(collection.clone()), Array::EMPTY.into())?;
     plan.optimize(Needs::whole());
-    plan.prepare(env)?;
     let profiler = Profiler::default();
-    plan.run(env)?.drain(&profiler, env)?;
+    let size = || collection.size();
+    env.runtime.with_progress(size, || {
+        plan.prepare(env)?;
+        plan.run(env)?.drain(&profiler, env)
+    })?;
 
     let (profile, arena, mut rows) = (lock(&profiler.0), Arena::new(), Vec::new());
     add_rows_below(&profile.root, b"", &arena, &mut rows);
     inspection.print(rows)?;
-    warn(&skipped(&env.runtime.stats));
+    skipped(&env.runtime.stats).iter().for_each(|fault| env.runtime.warn(fault));
     Ok(())
 }
 

@@ -8,14 +8,12 @@ mod question;
 mod survey;
 mod variable;
 
-use std::io::Write;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use anstyle::AnsiColor;
 use anyhow::Result;
 use indicatif::HumanCount;
 
-use super::report::printable;
+use super::report;
 use crate::exec::{Emit, Env, Stream, Task};
 use crate::plan::{Needs, Plan};
 use crate::scan::{self, Reading};
@@ -64,10 +62,7 @@ impl Watch {
             }
             hints.extend(variable::in_join(step));
         }
-        let style = AnsiColor::Cyan.on_default().bold();
-        for hint in hints {
-            let _ = writeln!(anstream::stderr(), "{style}hint:{style:#} {}", printable(&hint));
-        }
+        hints.iter().for_each(|hint| report::hint(hint));
     }
 
     fn sieve_hints(&self, plan: &mut Plan, env: Env) -> Option<Vec<String>> {
