@@ -102,7 +102,7 @@ impl Texts {
 
     /// A pipeline in any of its forms.
     pub fn statement(&mut self, name: &str, text: &'static [u8]) -> Result<Statement> {
-        let mut query = match self.parser(name, text).script()? {
+        let mut query = match self.parser(name, unfenced(text)).script()? {
             Script::Query(query) => query,
             Script::Values(values) => Query { db: None, command: self.command_of(values)?, is_counted: false },
         };
@@ -127,6 +127,12 @@ impl Texts {
         let at = error.downcast_ref::<At>()?;
         self.sources.iter().find_map(|source| source.excerpt(at))
     }
+}
+
+/// `text` without the Markdown fence that may have been copied with it. Its lines keep their numbers.
+fn unfenced(text: &[u8]) -> &[u8] {
+    let inner = text.strip_prefix(b"```").and_then(|rest| rest.trim_ascii_end().strip_suffix(b"```"));
+    inner.and_then(|inner| Some(&inner[memchr::memchr(b'\n', inner)?..])).unwrap_or(text)
 }
 
 fn is_filter(document: Document<'static>) -> bool {
