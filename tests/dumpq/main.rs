@@ -3,14 +3,17 @@
 mod cases;
 mod cli;
 mod examples;
+mod faults;
 mod follow;
 mod hints;
 mod inputs;
 mod inspect;
+mod limits;
 mod numbers;
 mod outputs;
 mod properties;
 mod recipes;
+mod saved;
 mod scanners;
 mod script;
 mod spark;
