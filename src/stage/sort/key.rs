@@ -31,6 +31,10 @@ impl SortKey {
                 parts.push((c.place.near.distance_field().at(field.name)?, true));
                 continue;
             }
+            // No document has this, so it breaks no tie.
+            if matches!(meta, Some(Value::String(b"randVal"))) && !parts.is_empty() {
+                continue;
+            }
             let descending = match field.value.as_f64().map(if matches!(field.value, Value::Decimal(_)) {
                 f64::round_ties_even
             } else {
