@@ -133,11 +133,7 @@ fn collation(asked: Spec, collection: Option<&Collection>) -> Result<Collation> 
     let is_given = |spec: Spec| !spec.is_missing() && !spec.as_document().is_some_and(|fields| fields.is_empty());
     let parse = |spec| if is_given(spec) { Collation::parse(spec) } else { Ok(Collation::BINARY) };
     let own = collection.map_or(Value::Missing, |it| member(member(it.metadata(), "options"), "collation"));
-    let collation = parse(if is_given(asked) { asked } else { own })?;
-    if let Some(view) = collection.filter(|it| it.is_view() && is_given(asked)) {
-        ensure!(collation == parse(own)?, "{} is a view, which can only be read with its own", view.name());
-    }
-    Ok(collation)
+    parse(if is_given(asked) { asked } else { own })
 }
 
 fn member(spec: Spec, name: &str) -> Spec {

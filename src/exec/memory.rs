@@ -17,7 +17,7 @@ impl Budget {
 
     /// What stages may keep. The rest is for tasks in flight, mapped pages and the allocator's slack.
     pub fn for_stages(&self) -> usize {
-        self.limit / 2
+        self.limit / 8 * 3
     }
 
     /// Whether stages keep more than they may, so that whoever is growing should spill.

@@ -78,7 +78,7 @@ impl Runtime {
 
     /// The most bytes that one task should read or hold.
     pub fn task_limit(&self) -> usize {
-        self.options.task_size.unwrap_or((self.budget.limit / (16 * self.threads)).clamp(64 << 10, 16 << 20))
+        self.options.task_size.unwrap_or((self.budget.limit / (32 * self.threads)).clamp(64 << 10, 16 << 20))
     }
 
     /// The bytes of an ordinary task: enough to hide its overhead, and few enough to stay in cache.

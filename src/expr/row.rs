@@ -1,5 +1,7 @@
 //! What a stage or expression sees of one document.
 
+use std::num::NonZeroU64;
+
 use crate::value::{Arena, Document, Value};
 
 /// A document on its way through the pipeline, with the place for what is computed from it.
@@ -8,12 +10,14 @@ pub struct Row<'a> {
     pub document: Document<'a>,
     pub arena: &'a Arena,
     pub bindings: Bindings<'a>,
+    /// Its true position, if it comes out of order. The planner allows that only on the way into a sort.
+    pub position: Option<NonZeroU64>,
 }
 
 impl<'a> Row<'a> {
     #[inline]
     pub fn new(document: Document<'a>, arena: &'a Arena, bindings: Bindings<'a>) -> Self {
-        Self { document, arena, bindings }
+        Self { document, arena, bindings, position: None }
     }
 
     #[inline]

@@ -20,7 +20,7 @@ pub fn apply(steps: &mut Vec<Step>) {
         }
     }
     absorb_neighbours(steps);
-    count_groups_unordered(steps);
+    leave_groups_unordered(steps);
 }
 
 /// Adds a `$match`, each part of it as far up as gives the same result.
@@ -63,17 +63,18 @@ fn absorb_neighbours(steps: &mut Vec<Step>) {
     });
 }
 
-/// Groups that are only counted need not be put in the order in which they were first seen.
-fn count_groups_unordered(steps: &mut [Step]) {
-    let mut is_only_counted = false;
-    for step in steps.iter_mut().rev() {
-        let is_streaming = step.stage.flow() <= Flow::Streaming;
-        is_only_counted = match step.stage.downcast_mut::<Group>() {
+/// Groups need not be put in the order in which they were first seen if they are only counted, or sorted anyway.
+fn leave_groups_unordered(steps: &mut [Step]) {
+    let mut ignores_order = false;
+    for Step { stage, .. } in steps.iter_mut().rev() {
+        let is_sort = stage.downcast::<Sort>().is_some();
+        let passes_rows_on = stage.flow() == Flow::OneToOne || stage.downcast::<Match>().is_some();
+        ignores_order = match stage.downcast_mut::<Group>() {
             Some(group) => {
-                group.keeps_order = !is_only_counted;
+                group.keeps_order = !ignores_order;
                 group.only_counts()
             }
-            None => is_only_counted && is_streaming,
+            None => is_sort || ignores_order && passes_rows_on,
         };
     }
 }

@@ -43,6 +43,13 @@ pub trait Window: Copy {
         self.xor(Self::splat(b'0')).at_most(9).bits()
     }
 
+    #[inline(always)]
+    fn hex_digits(self) -> u32 {
+        // This turns the letters from a to f into 1 to 6, and the one before them into 0.
+        let letters = self.or(Self::splat(0x20)).xor(Self::splat(0x60));
+        self.digits() | letters.at_most(6).bits() & !letters.is(0).bits()
+    }
+
     /// Quotes, backslashes and control characters: all that interrupts a JSON string.
     #[inline(always)]
     fn string_stops(self) -> u32 {

@@ -44,7 +44,7 @@ pub static STAGES: Table<Build> = Table {
 /// How documents pass through a stage.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Flow {
-    /// Each document gives exactly one, on its own.
+    /// Each document gives exactly one, on its own, through [`crate::expr::Row::with_document`].
     OneToOne,
     /// Each document gives any number, on its own.
     Streaming,

@@ -14,6 +14,10 @@ use crate::scan::vector::{WIDTH, Window};
 /// How many keys are remembered, since some collections use ids as keys.
 const CAPACITY: usize = 2048;
 
+/// Predicting stops paying at about one miss in this many bytes.
+const MISS: usize = 48;
+const HOPELESS: usize = CAPACITY * MISS;
+
 /// Where a [`Key`] lies among the others, in bytes, which spares a multiplication per field.
 #[derive(Clone, Copy, PartialEq)]
 pub struct Id(u32);
@@ -57,6 +61,8 @@ pub struct Keys<'p> {
     keys: Vec<Key<'p>>,
     /// By hash, for keys that were not predicted. A collision only costs a second copy of a key.
     index: Vec<Id>,
+    /// The cost of recent misses, in bytes that could have been read instead, less the bytes that were.
+    debt: usize,
 }
 
 impl<'p> Keys<'p> {
@@ -73,14 +79,30 @@ impl<'p> Keys<'p> {
             wanted: None,
             parent: 0,
         };
-        Self { keys: vec![blank; 2], index: vec![UNKNOWN; 4 * CAPACITY] }
+        Self { keys: vec![blank; 2], index: vec![UNKNOWN; 4 * CAPACITY], debt: 0 }
     }
 
-    /// Starts afresh if there is no more room, so that the keys of later documents can be learned.
-    #[inline]
-    pub fn make_room(&mut self) {
-        if self.keys.len() == CAPACITY {
-            *self = Self::new();
+    /// Whether keys come in no order, as in sparse or shuffled documents. No more are learned then.
+    #[inline(always)]
+    pub fn is_hopeless(&self) -> bool {
+        self.debt == usize::MAX
+    }
+
+    /// Takes stock after a document of `size` bytes.
+    #[inline(always)]
+    pub fn review(&mut self, size: usize) {
+        if self.debt != 0 && !self.is_hopeless() {
+            self.review_misses(size);
+        }
+    }
+
+    fn review_misses(&mut self, size: usize) {
+        self.debt = self.debt.saturating_sub(size);
+        if self.debt > HOPELESS {
+            *self = Self { debt: usize::MAX, ..Self::new() };
+        } else if self.keys.len() == CAPACITY {
+            // This makes room for the keys of later documents.
+            *self = Self { debt: self.debt, ..Self::new() };
         }
     }
 
@@ -125,6 +147,7 @@ impl<'p> Keys<'p> {
     /// Notes that `id` came after `from`, or first inside its value.
     #[inline(always)]
     pub fn note(&mut self, from: Id, is_first: bool, id: Id) {
+        self.debt = self.debt.saturating_add(MISS);
         // The unknown key stands in many kinds of document, so nothing can be predicted from it.
         if from != UNKNOWN {
             let from = self.get(from);

@@ -37,11 +37,13 @@ impl<'p> Decoder<'p> for Parser<'p> {
 
     #[inline(always)]
     fn decode<'a>(&mut self, bytes: &'a [u8], within: Range<usize>, arena: &'a Arena) -> Result<(Document<'a>, usize)> {
-        self.keys.make_room();
         let (at, end) = (within.start, within.end.min(within.start + MAX_SIZE));
         let padded = &bytes[at..bytes.len().min(end + SLACK)];
         match self.parse(padded, arena) {
-            Ok((document, size)) => Ok((document, at + size)),
+            Ok((document, size)) => {
+                self.keys.review(size);
+                Ok((document, at + size))
+            }
             Err(fault) => self.try_again(fault, &bytes[..end], at, padded.len().saturating_sub(SLACK), arena),
         }
     }
@@ -350,6 +352,7 @@ impl<'p, 'a, W: Window> Pass<'_, 'p, 'a, W> {
             needs => needs.fields().iter().find(|(other, _)| same_bytes(other, name)),
         };
         let id = match name.len() == name_end - quote - 2 {
+            true if self.keys.is_hopeless() => UNKNOWN,
             true => self.keys.learn::<W>((text.chunk(start), value_at - start), parent, |key| {
                 (key.name_start, key.name_size, key.wanted) = ((quote + 1 - start) as u8, name.len() as u8, find());
             }),

@@ -65,36 +65,51 @@ impl<'a, W: Window> Text<'a, W> {
         at
     }
 
-    /// The place of the next quote, backslash or control character, or one past the end.
+    /// Steps over the string whose content starts at `at`, and tells whether it has escapes.
     #[inline(always)]
-    fn next_stop(self, mut at: usize) -> usize {
-        loop {
+    pub fn skip_string(self, mut at: usize) -> Step<(usize, bool)> {
+        let stop = loop {
             match self.window(at).string_stops() {
-                0 if self.is_over(at) => return at,
+                0 if self.is_over(at) => break at,
                 0 => at += WIDTH,
-                stops => return at + stops.trailing_zeros() as usize,
+                stops => break at + stops.trailing_zeros() as usize,
             }
+        };
+        match self.byte(stop) {
+            b'"' => Ok((stop + 1, false)),
+            _ => call_for!(W, Self::skip_escaped, self, stop, (), ()).map(|end| (end, true)),
         }
     }
 
-    /// Steps over the string whose content starts at `at`, and tells whether it has escapes.
+    /// Checks all the escapes in a window at once, since a branch for each would be mispredicted.
     #[inline(always)]
-    pub fn skip_string(self, at: usize) -> Step<(usize, bool)> {
-        let mut stop = self.next_stop(at);
-        if self.byte(stop) == b'"' {
-            return Ok((stop + 1, false));
+    fn skip_escaped(self, mut at: usize, (): (), (): ()) -> Step {
+        const UNENDED: &str = "more of a string, or its closing quote";
+        while !self.is_over(at) {
+            let window = self.window(at);
+            let escaped = escaped(window.is(b'\\').bits());
+            let quotes = u64::from(window.is(b'"').bits()) & !escaped;
+            let inside = quotes.wrapping_sub(1) & !quotes & u64::from(u32::MAX);
+            let mut letters = window.is(b'u');
+            let units = u64::from(letters.bits()) & escaped & inside;
+            for letter in *LETTERS {
+                letters = letters.or(window.is(letter));
+            }
+            let hex = u64::from(window.hex_digits()) | u64::from(self.window(at + 4).hex_digits()) << 4;
+            let faults = [
+                (u64::from(window.at_most(0x1f).bits()) & inside, UNENDED),
+                (escaped & inside & !u64::from(letters.bits()), "one of \"\\/bfnrtu after a backslash"),
+                ((units << 1 | units << 2 | units << 3 | units << 4) & !hex, "a hexadecimal digit"),
+            ];
+            if faults[0].0 | faults[1].0 | faults[2].0 != 0 {
+                return Err(first_fault(faults, at));
+            } else if quotes != 0 {
+                return Ok(at + quotes.trailing_zeros() as usize + 1);
+            }
+            // A backslash in the last place is looked at again, with its letter.
+            at += WIDTH - (escaped >> WIDTH) as usize;
         }
-        loop {
-            let size = match *self.chunk(stop) {
-                [b'"', _] => return Ok((stop + 1, true)),
-                _ if self.is_over(stop) => return Err((stop, "more of a string, or its closing quote")),
-                [b'\\', escape] if ESCAPES[usize::from(escape)] != 0 => 2,
-                [b'\\', b'u'] => code_unit(self.chunk(stop)).map(|_| 6).ok_or((stop + 2, "four hexadecimal digits"))?,
-                [b'\\', _] => return Err((stop + 1, "one of \"\\/bfnrtu after a backslash")),
-                _ => return Err((stop, "more of a string, or its closing quote")),
-            };
-            stop = self.next_stop(stop + size);
-        }
+        Err((at, UNENDED))
     }
 
     /// The string whose content starts at `at`, and its end.
@@ -199,6 +214,24 @@ impl<'a, W: Window> Text<'a, W> {
     }
 }
 
+/// The places that follow an escaping backslash, given all the backslashes of a window that starts outside an escape.
+#[inline(always)]
+pub fn escaped(backslashes: u32) -> u64 {
+    // The borrow of the subtraction runs through each series of backslashes and marks every other place in it.
+    const ODD: u64 = 0xaaaa_aaaa_aaaa_aaaa;
+    let backslashes = u64::from(backslashes);
+    (backslashes << 1 | ODD).wrapping_sub(backslashes) ^ ODD ^ backslashes
+}
+
+#[cold]
+fn first_fault(faults: [(u64, &'static str); 3], at: usize) -> (usize, &'static str) {
+    faults
+        .map(|(places, expected)| (at + places.trailing_zeros() as usize, expected))
+        .into_iter()
+        .min()
+        .unwrap_or_default()
+}
+
 const POWERS: [u64; 9] = [1, 10, 100, 1_000, 10_000, 100_000, 1_000_000, 10_000_000, 100_000_000];
 
 #[inline(never)]
@@ -213,9 +246,12 @@ pub fn is_space(byte: u8) -> bool {
     byte <= b' ' && matches!(byte, b' ' | b'\n' | b'\t' | b'\r')
 }
 
+/// What may follow a backslash, apart from `u`.
+const LETTERS: &[u8; 8] = b"\"\\/bfnrt";
+
 /// What each letter stands for after a backslash.
 const ESCAPES: [u8; 256] = {
-    let (letters, meanings) = (b"\"\\/bfnrt", b"\"\\/\x08\x0c\n\r\t");
+    let (letters, meanings) = (LETTERS, b"\"\\/\x08\x0c\n\r\t");
     let (mut table, mut at) = ([0; 256], 0);
     while at < letters.len() {
         table[letters[at] as usize] = meanings[at];
@@ -224,9 +260,9 @@ const ESCAPES: [u8; 256] = {
     table
 };
 
-/// The value of a `\uXXXX`.
-#[inline]
+/// The value of an escape that has been checked, if it is a `\uXXXX`.
+#[inline(always)]
 fn code_unit(escape: &[u8; 6]) -> Option<u32> {
     let digits = escape.strip_prefix(b"\\u")?;
-    digits.iter().try_fold(0, |unit, &digit| Some(unit << 4 | char::from(digit).to_digit(16)?))
+    Some(digits.iter().fold(0, |unit, digit| unit << 4 | u32::from((digit & 15) + 9 * (digit >> 6))))
 }

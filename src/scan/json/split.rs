@@ -2,6 +2,7 @@
 
 use bstr::ByteSlice;
 
+use super::scalar::escaped;
 use super::{Context, Parser, Spot, next_document};
 use crate::plan::Needs;
 use crate::scan::chunk::Decoder;
@@ -72,14 +73,9 @@ fn count_brackets<W: Window>(
     let padded = std::array::from_fn(|at| rest.get(at).copied().unwrap_or(0));
     for number in 0..=whole.len() {
         let (start, window) = (number * WIDTH, W::new(whole.get(number).unwrap_or(&padded)));
-        let mut escaped = std::mem::take(&mut starts_escaped);
-        let mut backslashes = window.is(b'\\').bits() & !escaped;
-        while backslashes != 0 {
-            let first = backslashes & backslashes.wrapping_neg();
-            (escaped, starts_escaped) = (escaped | first << 1, first >> 31);
-            backslashes &= !(first | first << 1);
-        }
-        let quotes = window.is(b'"').bits() & !escaped;
+        let escaped = escaped(window.is(b'\\').bits() & !starts_escaped) | u64::from(starts_escaped);
+        starts_escaped = (escaped >> WIDTH) as u32;
+        let quotes = window.is(b'"').bits() & !escaped as u32;
         let strings = [1, 2, 4, 8, 16].iter().fold(quotes, |inside, shift| inside ^ inside << shift) ^ in_string;
         in_string = (strings as i32 >> 31) as u32;
         if window.is(b'\'').or(window.is(b'/')).bits() & !strings != 0 {

@@ -54,7 +54,9 @@ impl<'p> Groups<'p> {
             return Ok(sort(shares, group, env)?.into_documents(env));
         }
         Ok(Stream::each(env, shares.into_iter(), move |mut share, emit| {
-            share.finish(group, env, &mut |document, arena, _| emit(&Row::new(document, arena, env.bindings)))
+            share.finish(group, env, &mut |document, arena, first| {
+                emit(&Row { position: first.try_into().ok(), ..Row::new(document, arena, env.bindings) })
+            })
         }))
     }
 }

@@ -49,7 +49,7 @@ pub struct Group {
     collation: Collation,
     /// False for `$count`.
     shows_id: bool,
-    /// Whether later stages can tell in which order the groups come.
+    /// Whether later stages need the groups in order. If not, each row carries its position.
     pub keeps_order: bool,
 }
 

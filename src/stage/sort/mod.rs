@@ -50,7 +50,11 @@ impl Stage for Sort {
             Some(limit) => top::sort(input, |document, out| self.key.write(document, out), limit, env),
             None => Sorter::sort(input, env, |row, position, records| {
                 let write_document = |out: &mut _| bson::write_document(row.document, out);
-                records.push(position, |out| self.key.write(row.document, out), write_document)
+                records.push(
+                    row.position.map_or(position, u64::from),
+                    |out| self.key.write(row.document, out),
+                    write_document,
+                )
             }),
         };
         Ok(sorted?.into_documents(env))

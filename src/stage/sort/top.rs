@@ -38,18 +38,18 @@ struct Top<'p, K> {
 struct Leaders {
     records: Records,
     count: usize,
-    /// Enough earlier documents have this key or a better one.
-    bar: Option<Arc<[u8]>>,
+    /// Enough documents have this key and position, or better ones.
+    bar: Option<(Arc<[u8]>, u64)>,
 }
 
 impl Leaders {
     #[inline]
-    fn admits(&self, key: &[u8]) -> bool {
+    fn admits(&self, key: &[u8], position: u64) -> bool {
         // Most keys differ from the bar at once, which a call to compare bytes would be slow to find.
         let start = |key: &[u8]| key.first_chunk().copied().map(u64::from_be_bytes);
-        self.bar.as_deref().is_none_or(|bar| match (start(key), start(bar)) {
+        self.bar.as_ref().is_none_or(|(bar, last)| match (start(key), start(bar)) {
             (Some(ours), Some(its)) if ours != its => ours < its,
-            _ => key < bar,
+            _ => (key, position) < (bar, *last),
         })
     }
 
@@ -63,7 +63,7 @@ impl Leaders {
         let last = *orders.select_nth_unstable_by_key(limit - 1, |record| record.order).1;
         let mut kept = Records::default();
         orders[..limit].iter().for_each(|record| kept.bytes.extend_from_slice(record.bytes));
-        *self = Self { bar: Some(last.key().into()), records: kept, count: limit };
+        *self = Self { bar: Some((last.key().into(), last.position())), records: kept, count: limit };
     }
 }
 
@@ -78,7 +78,8 @@ impl<K: Fn(Document, &mut Vec<u8>) -> Result<()> + Sync> Sink for Top<'_, K> {
     fn push(&self, (leaders, key): &mut Self::Part, row: &Row, position: u64) -> Result<bool> {
         key.clear();
         (self.key)(row.document, key)?;
-        if !leaders.admits(key) {
+        let position = row.position.map_or(position, u64::from);
+        if !leaders.admits(key, position) {
             return Ok(false);
         }
         let write_document = |out: &mut _| bson::write_document(row.document, out);
@@ -91,7 +92,7 @@ impl<K: Fn(Document, &mut Vec<u8>) -> Result<()> + Sync> Sink for Top<'_, K> {
     fn commit(&self, (part, _): Self::Part) -> Result<()> {
         let (best, held) = &mut *lock(&self.best);
         for record in Record::all_in(&part.records.bytes) {
-            if best.admits(record.key()) {
+            if best.admits(record.key(), record.position()) {
                 best.records.bytes.extend_from_slice(record.bytes);
                 best.count += 1;
             }
