@@ -57,7 +57,10 @@ impl Phase {
             if exchange == Exchange::Gather {
                 break;
             }
-            if steps[end].stage.downcast::<Group>().is_some_and(|group| group.keeps_order) {
+            // The positions that groups carry into a sort, for its ties, do not cross an exchange.
+            let consumer = steps[end + 1..].iter().find(|step| step.stage.flow() > Flow::Streaming);
+            let is_sorted_next = consumer.is_some_and(|step| step.stage.downcast::<Sort>().is_some());
+            if steps[end].stage.downcast::<Group>().is_some_and(|group| group.keeps_order || is_sorted_next) {
                 phases.push(Self { steps: start..start, exchange: Exchange::FirstSeen });
             }
         }

@@ -59,6 +59,7 @@ fn every_exchange_gives_the_local_result() {
         "{$sortByCount: '$tie'}",
         "{$group: {_id: '$key', ids: {$push: '$_id'}, last: {$last: '$x'}, spread: {$stdDevPop: '$x'}}}",
         "{$group: {_id: '$_id'}}, {$count: 'n'}",
+        "{$group: {_id: '$key', tie: {$max: '$tie'}}}, {$sort: {tie: 1}}, {$limit: 50}",
         "{$sort: {tie: -1}}",
         "{$sort: {x: 1}}, {$skip: 5}, {$limit: 20}",
         "{$skip: 250}, {$limit: 100}, {$sort: {key: 1}}",
