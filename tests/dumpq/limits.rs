@@ -47,7 +47,7 @@ fn data_nests_400_levels_deep() {
     let forms: [fn(usize) -> Vec<u8>; 4] = [
         nested_bson,
         |levels| nested("{\"a\":", "1", "}", levels).into(),
-        |levels| nested("{a:", "Long(1)", "}", levels).into(),
+        |levels| nested("{a:", "'x'", "}", levels).into(),
         |levels| format!("{{\"a\":{}}}", nested("[", "", "]", levels - 1)).into(),
     ];
     for form in forms {
