@@ -8,7 +8,7 @@ mod drive;
 mod memory;
 mod records;
 mod slice;
-mod sorter;
+mod sort;
 mod spool;
 mod stream;
 
@@ -22,7 +22,7 @@ use anyhow::{Error, Result};
 pub use drive::{ROW_BITS, Sink};
 pub use memory::{Budget, Held};
 pub use records::{Record, Records};
-pub use sorter::{Batch, Sorted, Sorter};
+pub use sort::{Batch, Sorted, Sorter};
 pub use spool::{SpillFile, Spool};
 pub use stream::{Claim, Emit, Stream, Task};
 

@@ -3,6 +3,7 @@
 use anyhow::{Result, anyhow, ensure};
 use bstr::ByteSlice;
 
+use super::array::Meter;
 use super::{Expr, Operator, Variable, named};
 use crate::error::{Mark, suggestion};
 use crate::plan::Compiler;
@@ -156,12 +157,16 @@ fn build_let(c: &mut Compiler, spec: Spec) -> Result<Expr> {
         for (Field { name, .. }, value) in vars.iter().zip(values) {
             let variable = c.variables.declare(name)?;
             match value.constant() {
-                Some(constant) => c.variables.define(name, Meaning::Constant(constant)),
+                Some(constant) => {
+                    Meter::default().add(constant).map(|()| c.variables.define(name, Meaning::Constant(constant)))?
+                }
                 None => bound.push((variable, value)),
             }
         }
         c.expr(body)
     })?;
+    // Each level of nesting can multiply a value by sharing it.
+    let is_deep = c.variables.names.len() > 16;
     let read = bound.into_iter().filter_map(|(variable, value)| {
         let paths = body.paths_in(variable);
         (!paths.is_empty()).then(|| (variable, value.read_only_at(paths)))
@@ -174,7 +179,11 @@ fn build_let(c: &mut Compiler, spec: Spec) -> Result<Expr> {
     Ok(Expr::lazy(args, move |args, row| {
         let mut inner = *row;
         for (variable, arg) in variables.iter().zip(args) {
-            inner = inner.bind(*variable, arg.eval(row)?);
+            let value = arg.eval(row)?;
+            if is_deep {
+                Meter::default().add(value)?;
+            }
+            inner = inner.bind(*variable, value);
         }
         args[variables.len()].eval(&inner)
     }))

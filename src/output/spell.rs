@@ -6,11 +6,11 @@ use std::io::Write;
 use base64::display::Base64Display;
 use base64::engine::general_purpose::STANDARD as BASE64;
 
+use crate::value::calendar::{DAY, Day};
 use crate::value::{Binary, append};
 
 /// The first instant whose year has five digits.
 pub const YEAR_10000: i64 = 253_402_300_800_000;
-pub const DAY: i64 = 86_400_000;
 
 pub fn shown(value: impl Display, out: &mut Vec<u8>) {
     // Writing to memory cannot fail.
@@ -80,7 +80,7 @@ pub fn object_id(id: [u8; 12], out: &mut Vec<u8>) {
 
 /// ISO 8601 in UTC, without trailing zeros in the fraction. Years outside 0 to 9999 have a sign.
 pub fn date(millis: i64, out: &mut Vec<u8>) {
-    let (year, month, day) = civil(millis.div_euclid(DAY));
+    let (year, month, day) = Day(millis.div_euclid(DAY)).date();
     let millis = millis.rem_euclid(DAY) as u32;
     let (seconds, fraction) = (millis / 1000, millis % 1000);
     if !(0..10_000).contains(&year) {
@@ -90,7 +90,7 @@ pub fn date(millis: i64, out: &mut Vec<u8>) {
     let year = (year.abs() % 10_000) as u32;
     let mut text = *b"0000-00-00T00:00:00.0000";
     let clock = [(11, seconds / 3600), (14, seconds / 60 % 60), (17, seconds % 60), (20, fraction / 10)];
-    let calendar = [(0, year / 100), (2, year % 100), (5, month), (8, day), (22, fraction % 10 * 10)];
+    let calendar = [(0, year / 100), (2, year % 100), (5, month as u32), (8, day as u32), (22, fraction % 10 * 10)];
     let mut put = |(at, n): (usize, u32)| text[at..at + 2].copy_from_slice(&DECIMAL[n as usize]);
     calendar.into_iter().for_each(&mut put);
     clock.into_iter().for_each(&mut put);
@@ -102,18 +102,6 @@ pub fn date(millis: i64, out: &mut Vec<u8>) {
     let end = out.len() + length + 1;
     out.extend_from_slice(&text);
     out.truncate(end);
-}
-
-/// The year, month and day of a day counted from 1970. Calendar libraries stop far short of BSON's range.
-#[inline]
-fn civil(days: i64) -> (i64, u32, u32) {
-    // In eras of 400 years that begin on 1 March, a leap day is always the last of its year.
-    let days = days + 719_468;
-    let (era, day) = (days.div_euclid(146_097), days.rem_euclid(146_097) as u32);
-    let year = (day - day / 1460 + day / 36_524 - day / 146_096) / 365;
-    let day = day - (365 * year + year / 4 - year / 100);
-    let month = (5 * day + 2) / 153;
-    (era * 400 + i64::from(year + month / 10), (month + 2) % 12 + 1, day - (153 * month + 2) / 5 + 1)
 }
 
 pub fn base64(binary: Binary, out: &mut Vec<u8>) {

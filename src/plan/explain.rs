@@ -32,7 +32,15 @@ impl Plan {
 
 impl Pipeline {
     pub fn explain(&self) -> Vec<String> {
-        self.steps.iter().flat_map(Step::explain).collect()
+        let mut lines = Vec::new();
+        let mut previous = "";
+        for step in &self.steps {
+            // The steps of one written stage share its title.
+            let shares_title =
+                std::mem::replace(&mut previous, step.label) == step.label && step.stage.downcast::<Match>().is_none();
+            lines.extend(step.explain().into_iter().skip(shares_title.into()));
+        }
+        lines
     }
 }
 

@@ -2,6 +2,7 @@
 
 mod compiler;
 mod explain;
+mod growth;
 mod needs;
 mod pipeline;
 mod rewrite;

@@ -56,6 +56,7 @@ impl Compiler {
                 drop_unfetched(&mut steps, reads);
             }
             carry_gaps(&mut steps);
+            super::growth::measure(&mut steps);
             Ok(steps)
         });
         self.place = outer;

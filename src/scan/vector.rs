@@ -201,3 +201,31 @@ mod arch {
         pub fn has_wide() -> bool = false;
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Every byte in every place, against the plain definition.
+    #[inline(always)]
+    fn check<W: Window>((): (), (): (), (): (), (): ()) {
+        for first in 0..=255u8 {
+            let bytes: [u8; WIDTH] = std::array::from_fn(|at| first.wrapping_add(7 * at as u8));
+            let places = |test: fn(&u8) -> bool| bytes.iter().rfold(0, |bits, byte| bits << 1 | u32::from(test(byte)));
+            let window = W::new(&bytes);
+            assert_eq!(window.digits(), places(u8::is_ascii_digit));
+            assert_eq!(window.hex_digits(), places(u8::is_ascii_hexdigit));
+            assert_eq!(window.string_stops(), places(|byte| matches!(byte, b'"' | b'\\' | ..b' ')));
+            assert_eq!(window.is(b'{').or(window.is(0xff)).bits(), places(|byte| matches!(byte, b'{' | 0xff)));
+            prefetch(&bytes, 4);
+        }
+    }
+
+    #[test]
+    fn both_widths_classify_every_byte() {
+        call_for!(Narrow, check::<Narrow>, (), (), (), ());
+        if *HAS_WIDE {
+            call_for!(Wide, check::<Wide>, (), (), (), ());
+        }
+    }
+}

@@ -6,6 +6,7 @@
 pub mod bson;
 mod builder;
 mod bytes;
+pub mod calendar;
 mod collation;
 pub mod decimal;
 mod document;

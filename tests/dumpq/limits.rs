@@ -114,3 +114,14 @@ fn a_false_length_is_refused_without_waiting_for_its_bytes() {
         endless("[]", &start, b"\0").fails(1, &["byte 26", "5 bytes to 256 MiB"]);
     }
 }
+
+#[test]
+fn growth_by_sharing_is_limited() {
+    let doubling = ["{$set: {a: '$$ROOT', b: '$$ROOT'}}"; 60].join(", ");
+    capped(&doubling, megabyte()).fails(1, &["256 MiB"]);
+    let deepening = ["{$replaceWith: {a: '$$ROOT'}}"; 500].join(", ");
+    capped(&deepening, "{}").fails(1, &["400 levels"]);
+    let lets = nested("{$let: {vars: {v: ['$$v', '$$v']}, in: ", "'$$v'", "}}", 60);
+    let pipeline = format!("{{$set: {{a: {{$let: {{vars: {{v: '$$ROOT'}}, in: {lets}}}}}}}}}");
+    capped(&pipeline, megabyte()).fails(1, &["256 MiB"]);
+}

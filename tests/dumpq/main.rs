@@ -4,6 +4,7 @@ mod cases;
 mod cli;
 mod examples;
 mod faults;
+mod find;
 mod follow;
 mod hints;
 mod inputs;

@@ -1,8 +1,5 @@
 //! Whatever the format, the threads, the size of tasks, the memory and the planner, the answer is the same.
 
-#[path = "find.rs"]
-mod find;
-
 use bson::{Bson, Document};
 use proptest::collection::vec;
 use proptest::prelude::*;

@@ -1,4 +1,4 @@
-//! The recipes page is one shell session: its commands must print what it shows.
+//! The README and the recipes page are each one shell session: its commands must print what it shows.
 
 use std::path::Path;
 use std::process::Command;
@@ -22,8 +22,13 @@ fn session(page: &str) -> Vec<(String, String)> {
 
 #[test]
 fn every_command_prints_what_the_page_shows() {
-    let steps = session(&std::fs::read_to_string(project("docs/recipes.md")).unwrap());
-    assert!(steps.len() > 10);
+    check_page("docs/recipes.md", 11);
+    check_page("README.md", 4);
+}
+
+fn check_page(page: &str, least: usize) {
+    let steps = session(&std::fs::read_to_string(project(page)).unwrap());
+    assert!(steps.len() >= least);
     let scratch = Scratch::default();
     for folder in ["fixtures", "tests"] {
         std::os::unix::fs::symlink(project(folder), scratch.path(folder)).unwrap();

@@ -12,6 +12,7 @@ use anyhow::Result;
 
 pub use access::slice;
 pub(super) use build::{concatenation, operands};
+pub use limit::Meter;
 pub use members::Members;
 pub use scratch::with_scratch;
 

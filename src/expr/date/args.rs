@@ -2,11 +2,11 @@
 
 use anyhow::Result;
 
-use super::calendar::{SECOND, WEEKDAYS, find_name};
 use super::unit::Unit;
 use super::zone::Zone;
 use crate::expr::{Expr, Prepared, Row};
 use crate::value::Value;
+use crate::value::calendar::{SECOND, WEEKDAYS, find_name};
 
 /// A date, or the moment in a timestamp or an ObjectId.
 #[inline]

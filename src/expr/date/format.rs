@@ -3,8 +3,8 @@
 use anyhow::{Result, bail, ensure};
 use bstr::ByteSlice;
 
-use super::calendar::{Local, MONTHS};
 use crate::expr::string::check_size;
+use crate::value::calendar::{Local, MONTHS};
 use crate::value::{Arena, ArenaVec, Value};
 
 pub const ISO_UTC: &[u8] = b"%Y-%m-%dT%H:%M:%S.%LZ";

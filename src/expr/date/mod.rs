@@ -2,7 +2,6 @@
 
 mod args;
 mod arithmetic;
-mod calendar;
 mod format;
 mod parse;
 mod parts;
@@ -10,9 +9,9 @@ mod text;
 mod unit;
 mod zone;
 
+use crate::value::calendar::Local;
 use anyhow::{Result, ensure};
 pub use args::millis;
-use calendar::Local;
 pub use format::iso_text;
 pub use parse::parse_text;
 use parts::part;

@@ -5,10 +5,10 @@ use std::ops::RangeInclusive;
 use anyhow::{Result, bail, ensure};
 
 use super::args::{self, Setting, millis, setting};
-use super::calendar::{Day, HOUR, Local, MINUTE, SECOND, in_range};
 use crate::expr::Expr;
 use crate::expr::string::or_null;
 use crate::plan::Compiler;
+use crate::value::calendar::{Day, HOUR, Local, MINUTE, SECOND, in_range};
 use crate::value::{Spec, Value};
 
 /// An operator on a date, an array of one date, or `{date, timezone}`.

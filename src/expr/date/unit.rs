@@ -2,9 +2,9 @@
 
 use anyhow::{Result, anyhow, ensure};
 
-use super::calendar::{DAY, Day, HOUR, Local, MINUTE, SECOND, days_in_month, in_range};
 use super::zone::Zone;
 use crate::value::Value;
+use crate::value::calendar::{DAY, Day, HOUR, Local, MINUTE, SECOND, days_in_month, in_range};
 
 /// More days or months than this lead out of the range of dates, and fewer cannot overflow on the way.
 const MOST_STEPS: i64 = 1 << 42;

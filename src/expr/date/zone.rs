@@ -7,8 +7,8 @@ use hashbrown::HashMap;
 use jiff::Timestamp;
 use jiff::tz::{AmbiguousOffset, Offset, TimeZone, TimeZoneDatabase};
 
-use super::calendar::{CYCLE, DAY, Day, Local, SECOND, in_range};
 use crate::value::Value;
+use crate::value::calendar::{CYCLE, DAY, Day, Local, SECOND, in_range};
 
 /// In seconds. No zone has a rule before minus this, or anything but yearly rules after it.
 const RULES_END: i64 = 2 * CYCLE_SECONDS;

@@ -97,10 +97,10 @@ pub fn collections(files: impl Iterator<Item = (String, Member)>) -> Vec<Stored>
     let collection = |((folder, stem), files): ((String, String), Files)| {
         let is_oplog = stem == OPLOG && !databases.contains(&folder);
         let db = folder.rsplit('/').next().filter(|db| !db.is_empty() && !is_oplog).map(str::to_owned);
-        // Only mongodump escapes names, and it writes no JSON documents.
+        // mongodump writes no JSON documents, so a `+` in the name of such a file is no escape unless a `%` is.
         let is_literal = files.metadata.is_none() && files.data.as_ref().is_some_and(|data| data.1 == Role::Json);
         let mut stored = match files.metadata {
-            _ if is_literal => Stored::new(db, stem, folder),
+            _ if is_literal && unescape(&stem) == stem.replace('+', " ") => Stored::new(db, stem, folder),
             metadata => described(db, &stem, folder, metadata.map(|(_, file)| file)),
         };
         stored.data = files.data.map_or(Data::None, |(_, _, file)| Data::File(file));

@@ -73,7 +73,8 @@ fn figure(x: f64, decimals: usize) -> String {
 pub fn time_labels(points: &[(i64, f64)], room: usize) -> Vec<(f64, String)> {
     let (Some(&(first, _)), Some(&(last, _))) = (points.first(), points.last()) else { return Vec::new() };
     let is_enough = |unit: i64| last - first > 10 * unit || points.iter().all(|point| point.0 % unit == 0);
-    let length = [(spell::DAY, 10), (60_000, 16), (1000, 19)].into_iter().find(|(unit, _)| is_enough(*unit));
+    let length =
+        [(crate::value::calendar::DAY, 10), (60_000, 16), (1000, 19)].into_iter().find(|(unit, _)| is_enough(*unit));
     let length = length.map_or(23, |(_, length)| length);
     let scale = Scale::of_times(points);
     let label = |time: i64| {

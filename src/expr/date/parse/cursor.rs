@@ -1,6 +1,6 @@
 //! The numbers and words that dates are written with.
 
-use crate::expr::date::calendar::{MONTHS, find_name};
+use crate::value::calendar::{MONTHS, find_name};
 
 const ROMAN_MONTHS: [&str; 12] = ["I", "II", "III", "IV", "V", "VI", "VII", "VIII", "IX", "X", "XI", "XII"];
 

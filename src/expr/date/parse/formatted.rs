@@ -2,7 +2,7 @@
 
 use super::cursor::{Cursor, month_name, month_numeral};
 use super::{Fault, Parts, offset};
-use crate::expr::date::calendar::Day;
+use crate::value::calendar::Day;
 
 const MISFIT: Fault = "it does not fit the format";
 

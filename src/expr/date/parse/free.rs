@@ -4,7 +4,7 @@
 
 use super::cursor::{Cursor, month_name, month_numeral};
 use super::{Fault, Parts, offset};
-use crate::expr::date::calendar::{Day, Local, SECOND, WEEKDAYS, find_name};
+use crate::value::calendar::{Day, Local, SECOND, WEEKDAYS, find_name};
 
 /// What a piece gives. A text may give each only once.
 #[derive(Clone, Copy, PartialEq)]

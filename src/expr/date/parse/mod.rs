@@ -7,8 +7,8 @@ mod offset;
 
 use anyhow::{Error, Result, anyhow, bail, ensure};
 
-use super::calendar::{Day, HOUR, MINUTE, SECOND, days_in_month};
 use super::zone::Zone;
+use crate::value::calendar::{Day, HOUR, MINUTE, SECOND, days_in_month};
 
 /// What the text says, before it is checked against the calendar.
 #[derive(Clone, Copy, Default)]
