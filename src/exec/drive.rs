@@ -41,21 +41,26 @@ pub const ROW_BITS: u32 = 36;
 impl<'p> Stream<'p> {
     /// Runs every task into `sink`. The error is the first in input order; what came before it was committed.
     pub fn drain(self, sink: &impl Sink, env: Env) -> Result<()> {
+        let mut tasks = self.0.fuse().peekable();
+        let first = tasks.next();
+        let is_shared = env.threads > 1 && tasks.peek().is_some();
         let queue = Queue { next: env.first_task, waiting: BTreeMap::new(), error: None };
         let drain = Drain {
             sink,
             label: env.label,
             lead: 2 * env.threads as u64,
-            tasks: Mutex::new((self.0.fuse(), env.first_task)),
+            tasks: Mutex::new((first.into_iter().chain(tasks), env.first_task)),
             queue: Mutex::new(queue),
             moved: Condvar::new(),
         };
-        match env.threads {
-            1 => drain.work(),
-            threads => rayon::in_place_scope(|scope| {
-                (1..threads).for_each(|_| scope.spawn(|_| drain.work()));
+        if is_shared {
+            env.runtime.start_threads();
+            rayon::in_place_scope(|scope| {
+                (1..env.threads).for_each(|_| scope.spawn(|_| drain.work()));
                 drain.work();
-            }),
+            });
+        } else {
+            drain.work();
         }
         lock(&drain.queue).error.take().map_or(Ok(()), Err)
     }

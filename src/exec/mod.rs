@@ -15,7 +15,7 @@ mod stream;
 use std::fmt;
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard, Once, PoisonError};
 
 use anyhow::{Error, Result};
 
@@ -58,18 +58,29 @@ pub struct Runtime {
     pub threads: usize,
     pub budget: Budget,
     pub stats: Stats,
+    pool: Once,
 }
 
 impl Runtime {
-    /// Starts the threads. The runtime lives as long as the process.
+    /// The runtime lives as long as the process.
     pub fn start(options: Options) -> Result<Env<'static>> {
         let cores = || std::thread::available_parallelism().map_or(1, usize::from);
         let threads = options.threads.map_or_else(cores, usize::from);
-        // A pool that exists already, as under a fuzzer, serves as well.
-        let _ = rayon::ThreadPoolBuilder::new().num_threads(threads).stack_size(STACK_SIZE).build_global();
         let budget = Budget::new(options.memory);
-        let runtime = Box::leak(Box::new(Self { options, threads, budget, stats: Stats::default() }));
+        let runtime =
+            Box::leak(Box::new(Self { options, threads, budget, stats: Stats::default(), pool: Once::new() }));
         Ok(Env { runtime, bindings: Bindings::default(), label: "", threads, is_nested: false, first_task: 0 })
+    }
+
+    /// Comes before any use of rayon. A run too small to share out never pays for starting threads.
+    pub fn start_threads(&self) {
+        // A pool that exists already, as under a fuzzer, serves as well.
+        let pool = || rayon::ThreadPoolBuilder::new().num_threads(self.threads).stack_size(STACK_SIZE).build_global();
+        self.pool.call_once(|| drop(pool()));
+    }
+
+    pub fn has_threads(&self) -> bool {
+        self.pool.is_completed()
     }
 
     pub fn temp_dir(&self) -> PathBuf {

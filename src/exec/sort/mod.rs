@@ -112,8 +112,11 @@ impl Sorter {
     }
 
     pub fn finish(self) -> Result<Sorted> {
-        let (runtime, parallel) = (self.runtime, self.threads > 1);
-        let state = lock(&self.state);
+        let (runtime, state) = (self.runtime, lock(&self.state));
+        let parallel = self.threads > 1 && (state.file.is_some() || state.total.0 > 4096);
+        if parallel {
+            runtime.start_threads();
+        }
         // A sort that holds most of the budget would leave the stages after it none.
         let spills = state.file.is_some() || state.size > runtime.budget.for_stages() / 4 * 3;
         drop(state);

@@ -49,14 +49,22 @@ impl<'p> Groups<'p> {
     }
 
     pub fn into_stream(self) -> Result<Stream<'p>> {
-        let Self { group, env, shares } = self;
+        let Self { group, env, mut shares } = self;
+        shares.retain(|share| lock(&share.inbox).size > 0 || lock(&share.partition).is_some());
         if group.keeps_order {
             return Ok(sort(shares, group, env)?.into_documents(env));
         }
-        Ok(Stream::each(env, shares.into_iter(), move |mut share, emit| {
-            share.finish(group, env, &mut |document, arena, first| {
+        // The few groups of a run that has needed no threads are one task.
+        let count = if env.runtime.has_threads() { 1 } else { shares.len() };
+        let mut shares = shares.into_iter();
+        let batches = std::iter::from_fn(move || {
+            Some(Vec::from_iter(shares.by_ref().take(count))).filter(|batch| !batch.is_empty())
+        });
+        Ok(Stream::each(env, batches, move |batch, emit| {
+            let mut take = |document: Document, arena: &Arena, first: u64| {
                 emit(&Row { position: first.try_into().ok(), ..Row::new(document, arena, env.bindings) })
-            })
+            };
+            batch.into_iter().try_for_each(|mut share| share.finish(group, env, &mut take))
         }))
     }
 }
@@ -122,7 +130,9 @@ fn sort<'p>(shares: Vec<impl BorrowMut<Share<'p>> + Send>, group: &'p Group, env
     let (spilled, in_memory): (Vec<_>, _) = shares.into_iter().partition(|share| has_spilled(share.borrow()));
     for shares in [in_memory, spilled] {
         let outcomes: Vec<_> = match env.threads.min(shares.len()) {
-            ..=1 => shares.into_iter().map(|mut share| finish(share.borrow_mut())).collect(),
+            threads if threads < 2 || !env.runtime.has_threads() => {
+                shares.into_iter().map(|mut share| finish(share.borrow_mut())).collect()
+            }
             _ => shares.into_par_iter().with_max_len(1).map(|mut share| finish(share.borrow_mut())).collect(),
         };
         outcomes.into_iter().collect::<Result<()>>()?;
