@@ -1,6 +1,7 @@
 //! Streams of documents, as sequences of tasks.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use anyhow::Result;
 
@@ -71,13 +72,44 @@ impl<'p> Stream<'p> {
         }))
     }
 
+    /// Sets `flag` at the first document.
+    pub fn noting(self, flag: &'p AtomicBool) -> Self {
+        let is_unset = || !flag.load(Relaxed);
+        self.peeking(is_unset, move |_| {
+            if is_unset() {
+                flag.store(true, Relaxed);
+            }
+        })
+    }
+
+    /// Shows `see` the rows of the tasks that start while `is_wanted`. The other tasks run as if it were not there.
+    pub fn peeking(self, is_wanted: impl Fn() -> bool + Send + 'p, see: impl Fn(&Row) + Copy + Send + 'p) -> Self {
+        Self::new(self.0.map(move |task| {
+            if !is_wanted() {
+                return task;
+            }
+            let run = move |emit: Emit| {
+                (task.run)(&mut |row| {
+                    see(row);
+                    emit(row)
+                })
+            };
+            Task { run: Box::new(run), ..task }
+        }))
+    }
+
     pub fn chain(self, next: Self) -> Self {
         Self::new(self.0.chain(next.0))
     }
 
     /// Runs every task on this thread, straight into `emit`.
     pub fn for_each(self, emit: Emit) -> Result<()> {
-        let mut sound = self.0.filter(|task| task.claim.as_ref().is_none_or(|claim| claim.holds()));
-        sound.try_for_each(|task| (task.run)(emit))
+        let holds = |claim: &Option<Arc<dyn Claim + 'p>>| claim.as_ref().is_none_or(|claim| claim.holds());
+        for Task { run, claim, .. } in self.0.filter(|task| holds(&task.claim)) {
+            run(emit)?;
+            // Asking again reports what the task has read.
+            holds(&claim);
+        }
+        Ok(())
     }
 }

@@ -13,7 +13,7 @@ import pymongo
 
 HERE = Path(__file__).parent
 sys.path.insert(0, str(HERE.parent / "cases"))
-from record import compact, native  # noqa: E402
+from record import compact, native
 
 
 def lines(name: str) -> list[Any]:

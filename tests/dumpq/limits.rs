@@ -52,12 +52,10 @@ fn data_nests_400_levels_deep() {
     ];
     for form in forms {
         assert_eq!(capped("[]", form(400)).text().matches(['{', '[']).count(), 400);
-        // JSON is allowed the three levels that Extended JSON can spend on one value.
-        for levels in [404, 200_000] {
+        for levels in [401, 404, 200_000] {
             capped("[]", form(levels)).fails(1, &["400 levels"]);
         }
     }
-    capped("[]", nested_bson(401)).fails(1, &["400 levels"]);
 }
 
 #[test]

@@ -27,7 +27,7 @@ def record(db, case):
     return {"expect": [hide(found) for found in db.target.find()]}
 
 
-db = MongoClient("127.0.0.1", int(sys.argv[1])).dumpq_write
+db: Any = MongoClient("127.0.0.1", int(sys.argv[1])).dumpq_write
 path = Path(__file__).with_name("cases.jsonl")
 cases = [json_util.loads(line) for line in path.read_text().splitlines()]
 cases = [{key: value for key, value in case.items() if key not in ("expect", "refused")} for case in cases]

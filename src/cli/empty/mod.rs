@@ -14,7 +14,7 @@ use anyhow::Result;
 use indicatif::HumanCount;
 
 use super::report;
-use crate::exec::{Emit, Env, Stream, Task};
+use crate::exec::{Env, Stream};
 use crate::plan::{Needs, Plan};
 use crate::scan::{self, Reading};
 use crate::stage::select::Match;
@@ -86,37 +86,5 @@ impl Watch {
             "the input".to_owned()
         };
         Some(survey.hints(sieve.label, &among))
-    }
-}
-
-impl<'p> Stream<'p> {
-    /// Sets `flag` at the first document.
-    pub fn noting(self, flag: &'p AtomicBool) -> Self {
-        let is_unset = || !flag.load(Relaxed);
-        self.peeking(is_unset, move |_| {
-            if is_unset() {
-                flag.store(true, Relaxed);
-            }
-        })
-    }
-
-    /// Shows `see` the rows of the tasks that start while `is_wanted`. The other tasks run as if it were not there.
-    fn peeking(
-        self,
-        is_wanted: impl Fn() -> bool + Send + 'p,
-        see: impl Fn(&crate::expr::Row) + Copy + Send + 'p,
-    ) -> Self {
-        Self::new(self.0.map(move |task| {
-            if !is_wanted() {
-                return task;
-            }
-            let run = move |emit: Emit| {
-                (task.run)(&mut |row| {
-                    see(row);
-                    emit(row)
-                })
-            };
-            Task { run: Box::new(run), ..task }
-        }))
     }
 }

@@ -14,7 +14,7 @@ use merge::Merge;
 pub use run::Batch;
 use run::{Block, Run};
 
-use super::{Env, Records, Runtime, Sink, SpillFile, Stream, lock};
+use super::{Env, Record, Records, Runtime, Sink, SpillFile, Stream, lock};
 use crate::expr::Row;
 use crate::value::{Arena, Document};
 
@@ -147,24 +147,29 @@ struct SortSink<W> {
 }
 
 impl<W: Fn(&Row, u64, &mut Records) -> Result<()> + Sync> Sink for SortSink<W> {
-    type Part = (Records, Option<Block>);
+    /// The records, their number, and once it is sealed the block that holds them.
+    type Part = (Records, usize, Option<Block>);
 
     fn start(&self) -> Self::Part {
-        (Records::with_room_for(self.block_size.load(Relaxed)), None)
+        (Records::with_room_for(self.block_size.load(Relaxed)), 0, None)
     }
 
-    fn push(&self, (records, _): &mut Self::Part, row: &Row, position: u64) -> Result<bool> {
-        (self.write)(row, position, records)?;
+    fn push(&self, (records, count, _): &mut Self::Part, row: &Row, position: u64) -> Result<bool> {
+        let start = records.bytes.len();
+        let written = (self.write)(row, position, records);
+        // Counting them later would fetch them from memory again.
+        *count += Record::all_in(&records.bytes[start..]).count();
+        written?;
         Ok(records.bytes.len() > 2 * self.sorter.runtime.task_limit())
     }
 
-    fn seal(&self, (records, block): &mut Self::Part) -> Result<()> {
+    fn seal(&self, (records, count, block): &mut Self::Part) -> Result<()> {
         self.block_size.store(records.bytes.len(), Relaxed);
-        *block = Some(Block::new(std::mem::take(records), self.sorter.runtime));
+        *block = Some(Block::counted(std::mem::take(records), *count, self.sorter.runtime));
         Ok(())
     }
 
-    fn commit(&self, (_, block): Self::Part) -> Result<()> {
+    fn commit(&self, (.., block): Self::Part) -> Result<()> {
         block.into_iter().for_each(|block| self.sorter.keep(block));
         Ok(())
     }

@@ -16,11 +16,15 @@ pub(super) struct Block {
 }
 
 impl Block {
-    pub(super) fn new(Records { mut bytes }: Records, runtime: &'static Runtime) -> Self {
+    pub(super) fn new(records: Records, runtime: &'static Runtime) -> Self {
+        let count = records.iter().count();
+        Self::counted(records, count, runtime)
+    }
+
+    pub(super) fn counted(Records { mut bytes }: Records, count: usize, runtime: &'static Runtime) -> Self {
         if bytes.len() < bytes.capacity() / 3 * 2 {
             bytes.shrink_to_fit();
         }
-        let count = Record::all_in(&bytes).count();
         Self { held: runtime.budget.hold(bytes.capacity() + count * size_of::<Entry>()), bytes, count }
     }
 }

@@ -10,6 +10,7 @@ use super::keys::{Id, Keys, ROOT, UNKNOWN, Wanted};
 use super::scalar::{SLACK, Step, Text, is_space};
 use super::{Spot, unexpected};
 use crate::error::At;
+use crate::expr::array::Meter;
 use crate::plan::Needs;
 use crate::scan::chunk::Decoder;
 use crate::scan::vector::{HAS_WIDE, Narrow, Wide, Window, call_for};
@@ -109,6 +110,7 @@ struct Pass<'k, 'p, 'a, W> {
     text: Text<'a, W>,
     arena: &'a Arena,
     depth: usize,
+    is_deep: bool,
     fault: Fault,
 }
 
@@ -136,7 +138,8 @@ impl<'p, 'a, W: Window> Pass<'_, 'p, 'a, W> {
     #[inline(always)]
     fn document(parser: &mut Parser<'p>, padded: &'a [u8], arena: &'a Arena) -> Result<(Document<'a>, usize), Fault> {
         let (text, mut value) = (Text::<W>::new(padded), Value::Null);
-        let mut pass = Pass { keys: &mut parser.keys, text, arena, depth: 0, fault: Fault::Syntax(0, "") };
+        let mut pass =
+            Pass { keys: &mut parser.keys, text, arena, depth: 0, is_deep: false, fault: Fault::Syntax(0, "") };
         let end = call_for!(
             W,
             Pass::object::<true>,
@@ -145,6 +148,9 @@ impl<'p, 'a, W: Window> Pass<'_, 'p, 'a, W> {
             ROOT,
             &mut Target { value: &mut value, needs: parser.needs }
         );
+        if pass.is_deep {
+            Meter::default().add(value).map_err(Fault::Other)?;
+        }
         match (end, value) {
             (Some(end), Value::Document(document)) => Ok((document, end.get())),
             _ => Err(pass.fault),
@@ -169,7 +175,13 @@ impl<'p, 'a, W: Window> Pass<'_, 'p, 'a, W> {
     #[inline(always)]
     fn descend(&mut self) -> Option<()> {
         self.depth += 1;
-        // Extended JSON spends up to three levels on one value.
+        if self.depth > MAX_DEPTH { self.go_deep() } else { Some(()) }
+    }
+
+    /// Extended JSON spends up to three levels on one value, so for those the built document has the last word.
+    #[cold]
+    fn go_deep(&mut self) -> Option<()> {
+        self.is_deep = true;
         if self.depth > MAX_DEPTH + 3 { self.fail(Fault::Other(bson::too_deep())).and(None) } else { Some(()) }
     }
 

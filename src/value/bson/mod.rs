@@ -117,11 +117,16 @@ const NO_SIZE: u8 = 255;
 #[inline(always)]
 fn value_size(code: u8, bytes: &[u8], at: usize) -> Option<usize> {
     match SIZES[usize::from(code)] {
-        size @ ..COUNTED => Some(size.into()),
         NO_SIZE if code == 11 => regex_size(bytes.get(at..)?),
         NO_SIZE => None,
-        extra => Some(length(bytes.get(at..)?)? + usize::from(extra - COUNTED)),
+        size => sized(size, bytes, at),
     }
+}
+
+/// The size of the value at `at`, given its entry in [`SIZES`].
+#[inline(always)]
+fn sized(entry: u8, bytes: &[u8], at: usize) -> Option<usize> {
+    if entry < COUNTED { Some(entry.into()) } else { Some(length(bytes.get(at..)?)? + usize::from(entry - COUNTED)) }
 }
 
 #[inline(never)]
@@ -216,6 +221,31 @@ impl<'a> Element<'a> {
     }
 }
 
+/// The type and name with which an element begins, for recognising them in one comparison.
+#[derive(Clone, Copy)]
+pub struct Header {
+    bytes: u128,
+    mask: u128,
+    size: u8,
+    value_size: u8,
+}
+
+impl Header {
+    /// None for a long name or a regular expression.
+    pub fn of(element: Element) -> Option<Self> {
+        let (mut bytes, size, value_size) = ([0; 16], element.name.len() + 2, SIZES[usize::from(element.code)]);
+        bytes.get_mut(1..size)?[..size - 2].copy_from_slice(element.name);
+        bytes[0] = element.code;
+        let (bytes, mask) = (u128::from_le_bytes(bytes), u128::MAX >> (128 - 8 * size));
+        (value_size != NO_SIZE).then_some(Self { bytes, mask, size: size as u8, value_size })
+    }
+
+    #[inline(always)]
+    pub fn code(&self) -> u8 {
+        self.bytes as u8
+    }
+}
+
 /// The elements of a document. It stops at the end or before damage, and [`Self::finish`] tells which.
 #[derive(Clone)]
 pub struct Elements<'a> {
@@ -227,6 +257,24 @@ impl<'a> Elements<'a> {
     #[inline(always)]
     pub fn new(document: &'a [u8]) -> Self {
         Self { rest: &document[4..] }
+    }
+
+    /// The value of the next element, if that begins with `header` and is not too near the end to tell at a glance.
+    #[inline(always)]
+    pub fn next_with(&mut self, header: &Header) -> Option<&'a [u8]> {
+        let start = usize::from(header.size);
+        if (u128::from_le_bytes(*self.rest.first_chunk()?) ^ header.bytes) & header.mask != 0 {
+            return None;
+        }
+        self.take(start, start + sized(header.value_size, self.rest, start)?)
+    }
+
+    /// Steps to `end`, and gives the bytes from `start` to there. The document's final zero must be left.
+    #[inline(always)]
+    fn take(&mut self, start: usize, end: usize) -> Option<&'a [u8]> {
+        let rest = self.rest;
+        self.rest = rest.get(end..).filter(|rest| !rest.is_empty())?;
+        rest.get(start..end)
     }
 
     #[inline(always)]
@@ -260,16 +308,8 @@ impl<'a> Iterator for Elements<'a> {
         let rest = self.rest;
         let (name_end, head) = name_end(rest)?;
         let (code, start) = (*rest.first()?, name_end + 1);
-        let end = start + value_size(code, rest, start)?;
-        // The document's final zero must be left.
-        if end >= rest.len() {
-            return None;
-        }
-        // SAFETY: 1 <= name_end < start <= end < rest.len(), as just checked. This is the innermost loop of all.
-        unsafe {
-            self.rest = rest.get_unchecked(end..);
-            Some(Element { code, head, name: rest.get_unchecked(1..name_end), bytes: rest.get_unchecked(start..end) })
-        }
+        let bytes = self.take(start, start + value_size(code, rest, start)?)?;
+        Some(Element { code, head, name: rest.get(1..name_end)?, bytes })
     }
 }
 
