@@ -107,6 +107,15 @@ impl Spool {
         Ok(())
     }
 
+    /// The bytes of all blocks.
+    pub fn size(&self) -> usize {
+        let size = |block: &Block| match block {
+            Block::Memory(bytes) => bytes.len(),
+            Block::Disk { size, .. } => *size,
+        };
+        self.blocks.iter().map(size).sum()
+    }
+
     pub fn block_count(&self) -> usize {
         self.blocks.len()
     }

@@ -20,6 +20,9 @@ use crate::input::Format;
 /// Tasks start this small and double, so that the first results come at once.
 const FIRST_TASK: usize = 64 << 10;
 
+/// After this many pieces, all that is still mapped behind them is released.
+const SWEEP: usize = 32;
+
 pub fn tasks<'p>(file: &File, range: Range<usize>, source: Arc<Source<'p>>) -> Result<Tasks<'p>> {
     let mapping = Mapping::new(file, || source.name())?;
     let end = range.end.min(mapping.bytes().len());
@@ -133,6 +136,12 @@ impl Claim for Piece<'_> {
         while let Some(landed) = next.filter(|landed| *landed <= self.index) {
             cuts[landed].holds = true;
             next = cuts[landed].landed;
+        }
+        // A fault maps its neighbours too, which brings back the edges of pieces that were released already.
+        if self.index.is_multiple_of(SWEEP)
+            && let Some(earlier) = self.index.checked_sub(SWEEP + 1)
+        {
+            self.file.mapping.release(cuts[earlier].offset..cuts[self.index].offset);
         }
         if cuts[self.index].holds {
             std::mem::take(&mut *lock(&self.tally)).report(self.file.source.env);

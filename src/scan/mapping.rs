@@ -55,9 +55,10 @@ impl Mapping {
 
     /// Maps a part that is about to be read in one go, since a prefetch cannot reach a page that is not mapped.
     pub fn load(&self, range: Range<usize>) {
-        #[cfg(target_os = "linux")]
-        if let Self::Mapped { map, .. } = self {
-            _ = map.advise_range(Advice::PopulateRead, range.start, range.len());
+        // The kernel maps this much around each fault, for less than it charges to populate a range on request.
+        const AROUND: usize = 64 << 10;
+        if let Self::Mapped { .. } = self {
+            self.bytes()[range].iter().step_by(AROUND).for_each(|byte| _ = std::hint::black_box(*byte));
         }
     }
 

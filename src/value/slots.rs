@@ -22,6 +22,11 @@ fn tag(hash: u64) -> u32 {
 }
 
 impl<T: Copy + Default> Slots<T> {
+    /// Room for many more items than `count`, so that a look-up that misses ends at its first slot.
+    pub fn sparse(count: usize) -> Self {
+        Self { slots: vec![(0, T::default()); (8 * count).next_power_of_two()], count: 0 }
+    }
+
     pub fn count(&self) -> usize {
         self.count
     }

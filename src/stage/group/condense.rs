@@ -83,9 +83,10 @@ impl<'p> Sink for Condenser<'p> {
 
     fn start(&self) -> Part<'p> {
         let by_partition = |size: usize| (0..self.count).map(|_| Records::with_room_for(size)).collect();
+        let (table, room) = (Table::new(self.group, self.env.bindings), self.room.load(Relaxed));
         Part {
-            table: Table::new(self.group, self.env.bindings),
-            room: self.room.load(Relaxed),
+            table: if room == FEW_GROUPS { table.sparse(room) } else { table },
+            room,
             key: Vec::new(),
             states: by_partition(0),
             passed: by_partition(self.block_size.load(Relaxed)),

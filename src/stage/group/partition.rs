@@ -46,7 +46,7 @@ impl<'p> Partition<'p> {
         let budget = &self.env.runtime.budget;
         // One group cannot be split, and its result has to be in memory in the end.
         let can_spill = self.table.len() > 1 && self.level < MAX_LEVEL && self.fault.is_none();
-        let share = budget.for_stages() / if self.level == 0 { 512 } else { 4 * self.env.runtime.threads };
+        let share = budget.for_stages() / if self.level == 0 { 512 } else { 2 * FAN_OUT * self.env.runtime.threads };
         if can_spill && budget.is_exceeded() && self.held.bytes() > share { self.spill() } else { Ok(()) }
     }
 
@@ -72,6 +72,12 @@ impl<'p> Partition<'p> {
     pub fn finish(&mut self, take: &mut dyn FnMut(Document, &Arena, u64) -> Result<()>) -> Result<()> {
         self.fault.take().map_or(Ok(()), Err)?;
         let Some(spool) = &self.spilled else { return self.table.finish(take) };
+        let runtime = self.env.runtime;
+        if spool.size() <= runtime.budget.for_stages() / (4 * runtime.threads) {
+            let mut whole = Self::new(self.group, MAX_LEVEL, self.env);
+            (0..spool.block_count()).try_for_each(|at| whole.take(Records { bytes: spool.block(at)?.into_owned() }))?;
+            return whole.finish(take);
+        }
         let level = self.level + 1;
         let mut parts: Vec<_> =
             (0..FAN_OUT).map(|_| (Self::new(self.group, level, self.env), Records::default())).collect();

@@ -40,6 +40,11 @@ impl<'p> Table<'p> {
         Self { group, bindings, index: Slots::default(), heads: Records::default(), columns, scratch: Arena::new() }
     }
 
+    /// For a table that will hold `count` groups, and be asked for many others.
+    pub fn sparse(self, count: usize) -> Self {
+        Self { index: Slots::sparse(count), ..self }
+    }
+
     pub fn len(&self) -> usize {
         self.index.count()
     }
