@@ -6,6 +6,7 @@ A case runs `stage` on `input`, with the collection `target` holding `target` un
 
 import sys
 from pathlib import Path
+from typing import Any
 
 from bson import ObjectId, json_util
 from pymongo import MongoClient
