@@ -1,16 +1,12 @@
 //! Accumulators that gather their values, each in one flat buffer.
 
-use std::cell::RefCell;
-
 use anyhow::{Result, ensure};
 use hashbrown::HashMap;
-use smallvec::SmallVec;
 
 use super::Accumulator;
 use super::pick::Slot;
-use crate::scan::prefetch;
-use crate::value::slots::{OVERLAP, Slots};
-use crate::value::{Arena, ArenaVec, Array, Collation, Field, MAX_SIZE, Value, append, bson, equal, key};
+use crate::scan::prefetch_at;
+use crate::value::{Arena, ArenaVec, Array, Field, MAX_SIZE, Value, bson};
 
 #[inline]
 fn check_size(bytes: usize) -> Result<()> {
@@ -32,24 +28,34 @@ impl List {
             self.bytes.reserve(32);
             self.bytes.extend_from_slice(&[0; 4]);
         }
-        self.bytes.push(bson::type_code(value));
-        append(itoa::Buffer::new().format(self.length).as_bytes(), &mut self.bytes);
-        self.bytes.push(0);
-        bson::write_value(value, &mut self.bytes);
+        bson::write_item(self.length as usize, &value, &mut self.bytes);
         self.bytes.push(0);
         self.length += 1;
         check_size(self.bytes.len())
     }
 
     /// Where the next item will start.
-    fn end(&self) -> u32 {
+    pub(super) fn end(&self) -> u32 {
         self.bytes.len().max(bson::EMPTY.len()) as u32 - 1
     }
 
-    #[inline]
-    fn value_at(&self, start: u32) -> Value<'_> {
-        // The elements of a document begin four bytes in.
-        bson::Elements::new(&self.bytes[start as usize - 4..]).next().map_or(Value::Missing, |item| item.field().value)
+    /// The items from the one at `start` on.
+    #[inline(always)]
+    pub(super) fn items_from(&self, start: u32) -> bson::Elements<'_> {
+        bson::Elements::resume(&self.bytes[start as usize..])
+    }
+
+    #[inline(always)]
+    pub(super) fn prefetch(&self, start: u32) {
+        prefetch_at(&self.bytes, start as usize, 2);
+    }
+
+    /// Cuts off the items after the first `length`, which end at `end`, and gives their elements.
+    pub(super) fn split_off(&mut self, length: u32, end: u32) -> Vec<u8> {
+        let rest = self.bytes.split_off(end as usize);
+        self.bytes.push(0);
+        self.length = length;
+        rest
     }
 
     pub fn clear(&mut self) {
@@ -97,114 +103,6 @@ impl Accumulator for Push {
 
     fn heap_size(&self, list: &List) -> usize {
         list.heap_size()
-    }
-}
-
-/// Distinct values in the order first seen.
-#[derive(Default)]
-pub struct Set {
-    members: List,
-    /// Where each member starts in the list. A small set is searched instead, and has none.
-    index: Option<Box<Slots<u32>>>,
-}
-
-impl Set {
-    const SMALL: usize = 8;
-
-    #[inline]
-    fn insert(&mut self, value: Value, collation: Collation) -> Result<()> {
-        if let Some(index) = &mut self.index {
-            return insert_hashed(&mut self.members, index, (value, hash(value, collation)), collation);
-        }
-        if self.members.array().iter().any(|member| equal(member, value, collation)) {
-            return Ok(());
-        }
-        self.members.push(value)?;
-        if self.members.length() > Self::SMALL {
-            let mut small = std::mem::replace(self, Self { members: List::default(), index: Some(Box::default()) });
-            self.extend(small.members.array(), collation)?;
-        }
-        Ok(())
-    }
-
-    /// Overlaps the cache misses of many insertions.
-    fn extend(&mut self, values: Array, collation: Collation) -> Result<()> {
-        let (mut values, mut batch) = (values.iter(), SmallVec::<[_; OVERLAP]>::new());
-        while self.index.is_none()
-            && let Some(value) = values.next()
-        {
-            self.insert(value, collation)?;
-        }
-        let Self { members, index: Some(index) } = self else { return Ok(()) };
-        loop {
-            batch.extend(values.by_ref().take(OVERLAP).map(|value| (value, hash(value, collation))));
-            if batch.is_empty() {
-                return Ok(());
-            }
-            batch.iter().for_each(|(_, hash)| index.prefetch(*hash));
-            for at in batch.iter().filter_map(|(_, hash)| index.find(*hash, |_| true)) {
-                prefetch(&members.bytes[at as usize..], 2);
-            }
-            batch.drain(..).try_for_each(|hashed| insert_hashed(members, index, hashed, collation))?;
-        }
-    }
-}
-
-#[inline]
-fn insert_hashed(
-    members: &mut List,
-    index: &mut Slots<u32>,
-    (value, hash): (Value, u64),
-    collation: Collation,
-) -> Result<()> {
-    if index.find(hash, |at| equal(members.value_at(at), value, collation)).is_some() {
-        return Ok(());
-    }
-    index.insert(hash, members.end());
-    members.push(value)
-}
-
-#[inline(always)]
-fn hash(value: Value, collation: Collation) -> u64 {
-    thread_local!(static KEY: RefCell<Vec<u8>> = const { RefCell::new(Vec::new()) });
-    match value {
-        Value::String(text) | Value::Symbol(text) if collation.is_binary() => key::hash(text),
-        _ => KEY.with_borrow_mut(|key| {
-            key.clear();
-            key::write(value, collation, key);
-            key::hash(key)
-        }),
-    }
-}
-
-pub struct AddToSet(pub Collation);
-
-impl Accumulator for AddToSet {
-    type State = Set;
-
-    fn start(&self, _: Value) -> Result<Set> {
-        Ok(Set::default())
-    }
-
-    #[inline]
-    fn add(&self, set: &mut Set, value: Value) -> Result<()> {
-        if value.is_missing() { Ok(()) } else { set.insert(value, self.0) }
-    }
-
-    fn save<'a>(&self, set: &'a mut Set, arena: &'a Arena) -> Result<Value<'a>> {
-        self.finish(set, arena)
-    }
-
-    fn merge(&self, set: &mut Set, saved: Value) -> Result<()> {
-        set.extend(items(saved)?, self.0)
-    }
-
-    fn finish<'a>(&self, set: &'a mut Set, _: &'a Arena) -> Result<Value<'a>> {
-        Ok(set.members.array().into())
-    }
-
-    fn heap_size(&self, set: &Set) -> usize {
-        set.members.heap_size() + set.index.as_ref().map_or(0, |index| 32 + index.heap_size())
     }
 }
 

@@ -13,8 +13,8 @@ pub trait Column: Send {
     fn merge(&mut self, group: usize, saved: &Value) -> Result<()>;
     fn save<'a>(&'a mut self, group: usize, arena: &'a Arena) -> Result<Value<'a>>;
     fn finish<'a>(&'a mut self, group: usize, arena: &'a Arena) -> Result<Value<'a>>;
-    /// Asks for a group's state ahead of its use.
-    fn prefetch(&self, group: usize);
+    /// Asks for the states of some groups ahead of their use.
+    fn prefetch(&self, groups: &[u32]);
     /// Forgets every group.
     fn clear(&mut self);
     /// The bytes held.
@@ -43,6 +43,11 @@ struct States<'p, A: Accumulator> {
 }
 
 impl<A: Accumulator> States<'_, A> {
+    #[inline(never)]
+    fn add_counting(&mut self, group: usize, value: &Value) -> Result<()> {
+        self.update(group, |accumulator, state| accumulator.add(state, *value))
+    }
+
     #[inline(always)]
     fn update(&mut self, group: usize, change: impl FnOnce(&A, &mut A::State) -> Result<()>) -> Result<()> {
         let state = &mut self.states[group];
@@ -62,7 +67,8 @@ impl<A: Accumulator> Column for States<'_, A> {
     }
 
     fn add(&mut self, group: usize, value: &Value) -> Result<()> {
-        self.update(group, |accumulator, state| accumulator.add(state, *value))
+        let is_done = self.states.get_mut(group).is_some_and(|state| self.accumulator.add_plainly(state, value));
+        if is_done { Ok(()) } else { self.add_counting(group, value) }
     }
 
     fn merge(&mut self, group: usize, saved: &Value) -> Result<()> {
@@ -77,8 +83,10 @@ impl<A: Accumulator> Column for States<'_, A> {
         self.accumulator.finish(&mut self.states[group], arena)
     }
 
-    fn prefetch(&self, group: usize) {
-        crate::scan::prefetch(&self.states[group..], 2);
+    fn prefetch(&self, groups: &[u32]) {
+        // A state that does not divide a line may lie across two.
+        let lines = if size_of::<A::State>().is_power_of_two() { 1 } else { 2 };
+        groups.iter().for_each(|group| crate::scan::prefetch_at(&self.states, *group as usize, lines));
     }
 
     fn clear(&mut self) {

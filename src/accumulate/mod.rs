@@ -10,6 +10,7 @@ mod expression;
 pub mod pick;
 pub mod quantile;
 pub mod running;
+pub mod set;
 mod sum;
 mod table;
 
@@ -42,6 +43,12 @@ pub trait Accumulator: Send + Sync + 'static {
 
     fn add(&self, state: &mut Self::State, value: Value) -> Result<()>;
 
+    /// As [`Self::add`], if that is plain work which can neither fail nor take memory. False if it did nothing.
+    #[inline(always)]
+    fn add_plainly(&self, _state: &mut Self::State, _value: &Value) -> bool {
+        false
+    }
+
     /// The state as a value, to hand on to another thread, a spill file or another machine.
     fn save<'a>(&self, state: &'a mut Self::State, arena: &'a Arena) -> Result<Value<'a>>;
 
@@ -73,6 +80,10 @@ pub struct Accumulation {
 impl Accumulation {
     pub fn new(input: Expr, accumulator: impl Accumulator) -> Self {
         Self { name: "", input, parameter: Expr::Absent, accumulator: Box::new(accumulator) }
+    }
+
+    pub fn count() -> Self {
+        Self::new(Expr::Constant(Value::Null), sum::Count)
     }
 
     pub fn merges_exactly(&self) -> bool {

@@ -34,11 +34,11 @@ impl Slot {
         match (&mut *self, value) {
             (Self::Tagged(bytes), _) => {
                 bytes.clear();
-                bson::write_tagged(value, bytes);
+                bson::write_snugly(value, bytes);
             }
             (_, Value::String(_) | Value::Document(_) | Value::Array(_) | Value::Binary(_)) => {
-                let mut bytes = Vec::with_capacity(1 + bson::size(value));
-                bson::write_tagged(value, &mut bytes);
+                let mut bytes = Vec::new();
+                bson::write_snugly(value, &mut bytes);
                 *self = Self::Tagged(bytes);
             }
             _ => *self = Self::Inline(OwnedValue::new(value)),

@@ -26,9 +26,32 @@ impl Sum<true> {
 pub struct ExactSum {
     high: f64,
     low: f64,
-    count: i64,
-    width: Width,
+    tally: Tally,
     rare: Option<Box<Rare>>,
+}
+
+/// How many numbers there were and the widest of their types, in one word so that a state is half a cache line.
+#[derive(Clone, Copy, Default)]
+struct Tally(i64);
+
+impl Tally {
+    /// The low bits have a flag for each type above the narrowest.
+    const FLAGS: u32 = 3;
+
+    #[inline(always)]
+    fn add(&mut self, count: i64, width: Width) {
+        self.0 = (self.0 + (count << Self::FLAGS)) | 1 << width as u8 >> 1;
+    }
+
+    #[inline(always)]
+    fn count(self) -> i64 {
+        self.0 >> Self::FLAGS
+    }
+
+    #[inline(always)]
+    fn width(self) -> Width {
+        Width::ALL[(i64::BITS - (self.0 % (1 << Self::FLAGS)).leading_zeros()) as usize]
+    }
 }
 
 #[derive(Default)]
@@ -56,29 +79,45 @@ impl Rare {
     }
 }
 
+/// A number that one double holds and that can be added in any order.
+#[inline(always)]
+fn plain(value: &Value) -> Option<(f64, Width)> {
+    match *value {
+        Value::Int(n) => Some((n.into(), Width::Int)),
+        Value::Long(n) if n.unsigned_abs() <= 1 << 53 => Some((n as f64, Width::Long)),
+        Value::Double(x) if x.abs() < HUGE => Some((x, Width::Double)),
+        _ => None,
+    }
+}
+
 impl ExactSum {
     #[inline(always)]
     fn add(&mut self, value: Value) {
-        match value {
-            Value::Int(n) => self.add_exactly(n.into()),
-            Value::Double(x) if x.abs() < HUGE => {
-                self.width = self.width.max(Width::Double);
+        match (plain(&value), value) {
+            (Some((x, width)), _) => {
+                self.tally.add(1, width);
                 self.add_exactly(x);
             }
-            Value::Long(n) => {
-                self.width = self.width.max(Width::Long);
+            (_, Value::Long(n)) => {
+                self.tally.add(1, Width::Long);
                 halves(n).into_iter().for_each(|half| self.add_exactly(half));
             }
-            _ => return self.add_in_order(value),
+            _ => self.add_in_order(value),
         }
-        self.count += 1;
+    }
+
+    /// The two doubles with `x` added, and what they could not hold.
+    #[inline(always)]
+    fn plus(&self, x: f64) -> ((f64, f64), f64) {
+        let (high, error) = two_sum(self.high, x);
+        let (low, lost) = two_sum(self.low, error);
+        ((high, low), lost)
     }
 
     #[inline(always)]
     fn add_exactly(&mut self, x: f64) {
-        let (high, error) = two_sum(self.high, x);
-        let (low, lost) = two_sum(self.low, error);
-        (self.high, self.low) = (high, low);
+        let lost;
+        ((self.high, self.low), lost) = self.plus(x);
         if lost != 0.0 {
             self.keep_residue(lost);
         }
@@ -92,7 +131,7 @@ impl ExactSum {
     #[inline(never)]
     fn add_in_order(&mut self, value: Value) {
         if let Some(width) = Width::of(value) {
-            (self.width, self.count) = (self.width.max(width), self.count + 1);
+            self.tally.add(1, width);
             self.rare.get_or_insert_default().take(value);
         }
     }
@@ -100,7 +139,7 @@ impl ExactSum {
     #[inline]
     fn rounded(&mut self) -> RunningSum {
         let (high, low) = two_sum(self.high, self.low);
-        let (width, count) = (self.width, self.count);
+        let (width, count) = (self.tally.width(), self.tally.count());
         let sum = RunningSum { high, low, plain: high, decimal: Decimal::ZERO, width, count };
         let Some(rare) = &mut self.rare else { return sum };
         let (folded, mut all) = (*rare.fold(), rare.residue.clone());
@@ -125,9 +164,18 @@ impl<const IS_MEAN: bool> Accumulator for Sum<IS_MEAN> {
         Ok(())
     }
 
+    #[inline(always)]
+    fn add_plainly(&self, state: &mut ExactSum, value: &Value) -> bool {
+        let Some((x, width)) = plain(value) else { return value.is_nullish() };
+        let (sum, 0.0) = state.plus(x) else { return false };
+        (state.high, state.low) = sum;
+        state.tally.add(1, width);
+        true
+    }
+
     /// One number where that says it all. Otherwise bytes: the width, count and two doubles, then tagged numbers.
     fn save<'a>(&self, state: &'a mut ExactSum, arena: &'a Arena) -> Result<Value<'a>> {
-        let ExactSum { high, low, count, width, .. } = *state;
+        let (high, low, count, width) = (state.high, state.low, state.tally.count(), state.tally.width());
         if state.rare.is_none() && low == 0.0 && (count == 1 || !IS_MEAN) {
             match width {
                 Width::Int if high.abs() <= i32::MAX.into() => return Ok(Value::Int(high as i32)),
@@ -154,8 +202,7 @@ impl<const IS_MEAN: bool> Accumulator for Sum<IS_MEAN> {
     fn merge(&self, state: &mut ExactSum, saved: Value) -> Result<()> {
         let Value::String([width, bytes @ ..]) = saved else { return self.add(state, saved) };
         let (words, rest) = (bytes.as_chunks().0, &bytes[24..]);
-        state.width = state.width.max(Width::ALL[usize::from(*width)]);
-        state.count += i64::from_le_bytes(words[0]);
+        state.tally.add(i64::from_le_bytes(words[0]), Width::ALL[usize::from(*width)]);
         words[1..3].iter().for_each(|word| state.add_exactly(f64::from_le_bytes(*word)));
 
         let mut rest = tagged(rest);
@@ -222,9 +269,15 @@ impl Accumulator for Count {
         Ok(0)
     }
 
-    fn add(&self, count: &mut i64, _: Value) -> Result<()> {
-        *count += 1;
+    fn add(&self, count: &mut i64, value: Value) -> Result<()> {
+        self.add_plainly(count, &value);
         Ok(())
+    }
+
+    #[inline(always)]
+    fn add_plainly(&self, count: &mut i64, _: &Value) -> bool {
+        *count += 1;
+        true
     }
 
     fn save<'a>(&self, count: &'a mut i64, arena: &'a Arena) -> Result<Value<'a>> {

@@ -3,17 +3,17 @@
 use anyhow::Result;
 
 use super::best::{Best, End, keyed_output};
-use super::collect::{AddToSet, Flatten, MergeObjects, Push};
+use super::collect::{Flatten, MergeObjects, Push};
 use super::deviation::Deviation;
 use super::ends::{FirstN, LastN};
 use super::pick::{Extreme, First, Last};
 use super::quantile::Quantiles;
-use super::sum::{Count, Sum};
+use super::set::AddToSet;
+use super::sum::Sum;
 use super::{Accumulation, Build, counted, unary};
-use crate::expr::Expr;
 use crate::plan::Compiler;
 use crate::table::{Entry, Kind, Table};
-use crate::value::Spec;
+use crate::value::{Spec, Value};
 
 pub static ACCUMULATORS: Table<Build> = Table {
     kind: Kind::Accumulator,
@@ -26,12 +26,15 @@ pub static ACCUMULATORS: Table<Build> = Table {
 };
 
 const STATISTICS: &[Entry<Build>] = &[
-    Entry::new("$sum", "Adds up the numbers.", (r#"{$sum: "$pages"}"#, "2746"), |c, spec| unary(c, spec, Sum::TOTAL)),
+    Entry::new("$sum", "Adds up the numbers.", (r#"{$sum: "$pages"}"#, "2746"), |c, spec| match spec {
+        Value::Int(1) => Ok(Accumulation::count()),
+        _ => unary(c, spec, Sum::TOTAL),
+    }),
     Entry::new("$avg", "The mean of the numbers.", (r#"{$avg: "$sequelTo"}"#, "1.5"), |c, spec| {
         unary(c, spec, Sum::MEAN)
     }),
     Entry::new("$count", "Counts the documents.", ("{$count: {}}", "3"), |_, spec| {
-        super::no_arguments(spec).map(|()| Accumulation::new(Expr::Absent, Count))
+        super::no_arguments(spec).map(|()| Accumulation::count())
     }),
     Entry::new(
         "$stdDevPop",

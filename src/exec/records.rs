@@ -2,7 +2,7 @@
 
 use anyhow::{Result, ensure};
 
-use crate::value::{append, bson};
+use crate::value::bson;
 
 /// The lengths of the key and of the payload.
 pub const HEADER: usize = 8;
@@ -31,9 +31,6 @@ impl Written for Result<()> {
 }
 
 impl Records {
-    /// How far into a record its key starts.
-    pub const HEADER: usize = HEADER;
-
     /// For about `size` bytes. Growing would copy them, and touch twice the memory.
     pub fn with_room_for(size: usize) -> Self {
         Self { bytes: Vec::with_capacity(size + size / 8) }
@@ -48,10 +45,10 @@ impl Records {
         write_payload: impl FnOnce(&mut Vec<u8>) -> P,
     ) -> Result<()> {
         let (start, out) = (self.bytes.len(), &mut self.bytes);
-        append(&[0; HEADER], out);
+        out.extend_from_slice(&[0; HEADER]);
         let write = || {
             write_key(out).outcome()?;
-            append(&position.to_be_bytes(), out);
+            out.extend_from_slice(&position.to_be_bytes());
             let middle = out.len();
             write_payload(out).outcome()?;
             ensure!(out.len() - start <= i32::MAX as usize, "a document is larger than the 2 GiB that BSON can hold");
@@ -61,7 +58,7 @@ impl Records {
         };
         let outcome = write().inspect_err(|_| self.bytes.truncate(start));
         // With a buffer per partition there are too many streams of writes for the processor to follow.
-        crate::scan::prefetch(&self.bytes[self.bytes.len()..], 3);
+        crate::scan::prefetch_at(&self.bytes, self.bytes.len() + 64, 2);
         outcome
     }
 

@@ -9,7 +9,7 @@ use super::{Call, Expr, OPERATORS, blame};
 use crate::error::Mark;
 use crate::plan::Compiler;
 use crate::table::Entry;
-use crate::value::{Document, Field, Path, Spec, Value};
+use crate::value::{Document, Field, Path, Spec, Value, intern};
 
 /// MongoDB runs these only on documents, so bad constants in a branch that is never taken raise no error.
 const NEVER_FOLDED: [&str; 8] =
@@ -67,7 +67,7 @@ impl Compiler {
             if !seen.insert(name) {
                 return Err(anyhow!("the field {:?} is given twice", name.as_bstr())).at(name);
             }
-            Ok((name, self.expr(value)?))
+            Ok((intern(name), self.expr(value)?))
         };
         document.iter().map(compile).collect::<Result<_>>().map(Expr::Document)
     }

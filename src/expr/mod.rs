@@ -75,7 +75,7 @@ pub struct Call {
     shallow: bool,
 }
 
-type Run = dyn for<'a> Fn(&[Expr], &Row<'a>) -> Result<Value<'a>> + Send + Sync;
+type Run = dyn for<'a> Fn(&Call, &Row<'a>) -> Result<Value<'a>> + Send + Sync;
 
 impl Expr {
     /// An operator that evaluates its own arguments, as it needs them.
@@ -83,7 +83,8 @@ impl Expr {
         args: impl Into<Vec<Self>>,
         run: impl for<'a> Fn(&[Self], &Row<'a>) -> Result<Value<'a>> + Send + Sync + 'static,
     ) -> Self {
-        Self::Call(Call { name: "", args: args.into(), run: Box::new(run), volatile: false, shallow: false })
+        let run: Box<Run> = Box::new(move |call, row| run(&call.args, row).map_err(|error| blame(error, call.name)));
+        Self::Call(Call { name: "", args: args.into(), run, volatile: false, shallow: false })
     }
 
     /// An operator on the values of a fixed number of arguments.
@@ -128,15 +129,19 @@ impl Expr {
             Self::Field(path) => Ok(path.find(row.document, row.arena)),
             Self::Constant(value) => Ok(value),
             _ => {
-                *room = self.eval_compound(row)?;
+                let outcome = match self {
+                    Self::Call(call) => (call.run)(call, row),
+                    _ => self.eval_compound(row),
+                };
+                *room = outcome?;
                 Ok(room)
             }
         }
     }
 
+    #[inline(never)]
     fn eval_compound<'a>(&self, row: &Row<'a>) -> Result<Value<'a>> {
         match self {
-            Self::Call(call) => (call.run)(&call.args, row).map_err(|error| blame(error, call.name)),
             Self::Variable(variable, path) => Ok(path.read(row.bindings.get(*variable), row.arena)),
             Self::Array(items) => {
                 let values = row.arena.alloc_slice_fill_copy(items.len(), Value::Null);
@@ -152,7 +157,8 @@ impl Expr {
                 }
                 Ok(Document::new(built.finish()).into())
             }
-            Self::Absent | Self::Constant(_) | Self::Field(_) => Ok(Value::Missing),
+            Self::Absent => Ok(Value::Missing),
+            Self::Constant(_) | Self::Field(_) | Self::Call(_) => self.eval(row),
         }
     }
 

@@ -38,6 +38,8 @@ pub struct Variable(pub u32);
 impl Variable {
     /// `$$SOURCE`, which the scanner binds.
     pub const SOURCE: Self = Self(0);
+    /// The `_id` of a row, for a group that has taken over a sort.
+    pub const GROUP_ID: Self = Self(u32::MAX);
 }
 
 /// The values of the variables in scope, innermost first.

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, OnceLock};
 
 use anyhow::{Context, Error, Result, anyhow, bail};
+use rayon::prelude::*;
 
 use super::bytes::Source;
 use super::dump::{Data, Dump, Form, Member, Passing, Stored, Wanted, folder, is_pattern};
@@ -73,6 +74,25 @@ impl Input {
     }
 }
 
+/// Among many paths, looks into the plain files in parallel. All else, and any fault, is left for its turn.
+fn look_ahead(paths: &[PathBuf], runtime: &Runtime) -> Vec<Option<Arc<Input>>> {
+    if paths.len() < 64 || runtime.threads == 1 {
+        return Vec::new();
+    }
+    let look = |path: &PathBuf| {
+        let is_plain =
+            path.extension().is_some_and(|it| ["bson", "json", "jsonl", "ndjson"].iter().any(|known| it == *known));
+        if !is_plain || !path.is_file() {
+            return None;
+        }
+        let whole = Member::on_disk(Source::Path(path.clone()), path.display().to_string());
+        let dump = Dump::open(whole.clone(), &runtime.temp_dir(), None).ok().filter(|dump| dump.form == Form::Loose)?;
+        Some(Arc::new(Input { path: path.clone(), whole: Some(whole), dump: dump.into() }))
+    };
+    runtime.start_threads();
+    paths.par_iter().map(look).collect()
+}
+
 impl Catalog {
     /// With no paths, the input is standard input, which is touched only once something is asked of it.
     pub fn open(paths: &[PathBuf], options: Options, env: Env<'static>) -> Result<Self> {
@@ -84,7 +104,10 @@ impl Catalog {
             }
         };
         let implied = paths.is_empty().then_some(Path::new("-"));
-        let inputs = paths.iter().map(PathBuf::as_path).chain(implied).map(&mut input).collect::<Result<_>>()?;
+        let mut ready = look_ahead(paths, runtime).into_iter();
+        let inputs = paths.iter().map(PathBuf::as_path).chain(implied);
+        let inputs =
+            inputs.map(|path| ready.next().flatten().map_or_else(|| input(path), Ok)).collect::<Result<_>>()?;
         let mut from = Vec::<Binding>::new();
         for text in &options.from {
             let parts = text.split_once('=').filter(|(name, path)| !name.is_empty() && !path.is_empty());

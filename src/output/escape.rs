@@ -3,50 +3,56 @@
 use bstr::{ByteSlice, ByteVec};
 
 use super::spell;
+use crate::scan::vector::{Narrow, Window};
+use crate::value::fill;
 
-/// Appends `text` as a JSON string, and then `after`. Invalid UTF-8 becomes U+FFFD.
+/// Appends `text` as a JSON string between the other two. Invalid UTF-8 becomes U+FFFD.
 #[inline(always)]
-pub fn write_quoted<const N: usize>(text: &[u8], after: &[u8; N], out: &mut Vec<u8>) {
-    let start = out.len();
-    if text.len() <= SHORT {
-        // One capacity check covers the quotes, the text and what follows, and no copy has a variable length.
-        out.extend_from_slice(&[b'"'; 2 * SHORT]);
-        let room = &mut out[start + 1..][..2 * SHORT - 1];
-        if copy_short(text, room) {
-            room[text.len() + 1..][..N].copy_from_slice(after);
-            return out.truncate(start + text.len() + 2 + N);
-        }
-        out.truncate(start);
+pub fn write_quoted<const A: usize, const B: usize>(before: [u8; A], text: &[u8], after: [u8; B], out: &mut Vec<u8>) {
+    let mut is_done = false;
+    if text.len() <= 16 {
+        fill::<32>(
+            out,
+            #[inline(always)]
+            |room| {
+                room[..A].copy_from_slice(&before);
+                room[A] = b'"';
+                is_done = is_clean_block(&copy_ends(text, &mut room[A + 1..]));
+                room[A + 1 + text.len()] = b'"';
+                room[A + 2 + text.len()..][..B].copy_from_slice(&after);
+                if is_done { A + 2 + text.len() + B } else { 0 }
+            },
+        );
     }
-    write_long(text, out);
-    out.extend_from_slice(after);
+    if !is_done {
+        out.extend_from_slice(&before);
+        write_long(text, out);
+        out.extend_from_slice(&after);
+    }
 }
 
-const SHORT: usize = 16;
 const ONES: u64 = u64::from_ne_bytes([1; 8]);
 const HIGH_BITS: u64 = ONES << 7;
 
-/// Copies `text` as two ends that may overlap. Returns whether it is ASCII that needs no escape.
+/// Copies up to sixteen bytes as two ends that may overlap. Gives a block that has each of them, and nothing worse.
 #[inline(always)]
-fn copy_short(text: &[u8], room: &mut [u8]) -> bool {
+fn copy_ends(text: &[u8], room: &mut [u8]) -> [u8; 16] {
     #[inline(always)]
-    fn copy_ends<const N: usize>(text: &[u8], room: &mut [u8]) -> [u8; 16] {
-        let last = text.len() - N;
-        room[..N].copy_from_slice(&text[..N]);
-        room[last..text.len()].copy_from_slice(&text[last..]);
-        let mut ends = [b' '; 16];
-        ends[..N].copy_from_slice(&text[..N]);
-        ends[N..2 * N].copy_from_slice(&text[last..]);
-        ends
+    fn copy<const N: usize>(text: &[u8], at: usize, room: &mut [u8]) -> [u8; N] {
+        room[at..at + N].copy_from_slice(&text[at..at + N]);
+        *text[at..].first_chunk().unwrap_or(&[0; N])
     }
-    let is_clean = |word: &[u8]| (escapes(load(word)) | load(word)) & HIGH_BITS == 0;
-    match text.len() {
-        0 => true,
-        1 => is_clean(&copy_ends::<1>(text, room)),
-        2..4 => is_clean(&copy_ends::<2>(text, room)),
-        4..8 => is_clean(&copy_ends::<4>(text, room)),
-        _ => is_clean_block(&copy_ends::<8>(text, room)),
-    }
+    let both = |first: u32, last: u32| [u64::from(first) | u64::from(last) << 32; 2];
+    let [low, high] = match text.len() {
+        size @ 8.. => [u64::from_le_bytes(copy(text, 0, room)), u64::from_le_bytes(copy(text, size - 8, room))],
+        size @ 4.. => both(u32::from_le_bytes(copy(text, 0, room)), u32::from_le_bytes(copy(text, size - 4, room))),
+        0 => [ONES * u64::from(b' '); 2],
+        size => {
+            let ([a], [b], [c]) = (copy(text, 0, room), copy(text, size / 2, room), copy(text, size - 1, room));
+            both(u32::from_le_bytes([a, b, c, b' ']), u32::from_le_bytes([b' '; 4]))
+        }
+    };
+    (u128::from(low) | u128::from(high) << 64).to_le_bytes()
 }
 
 /// The first eight bytes, padded with spaces.
@@ -64,10 +70,11 @@ fn escapes(word: u64) -> u64 {
     (below(word, b' ') | equals(b'"') | equals(b'\\')) & !word & HIGH_BITS
 }
 
-/// Without a branch per byte, the compiler turns this into vector code.
+/// Whether it is ASCII that needs no escape.
 #[inline(always)]
 fn is_clean_block(block: &[u8; 16]) -> bool {
-    !block.iter().fold(false, |found, &byte| found | ((byte as i8) < 0x20) | (byte == b'"') | (byte == b'\\'))
+    let window = Narrow::repeating(block);
+    window.string_stops() == 0 && window.at_most(0x7f).bits() == u32::MAX
 }
 
 #[inline(never)]

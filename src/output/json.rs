@@ -4,7 +4,8 @@ use anstyle::AnsiColor;
 
 use super::escape::write_quoted;
 use super::spell;
-use crate::value::{Array, Document, Value, append};
+use crate::value::bson::Elements;
+use crate::value::{Array, Document, Field, Value, View, append};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Dialect {
@@ -69,7 +70,11 @@ impl<const STYLED: bool> Writer<'_, STYLED> {
         match value {
             Value::Document(document) => self.document(document),
             Value::Array(array) => self.array(array),
-            Value::String(text) => self.paint(STRING, |out| write_quoted(text, b"", out)),
+            Value::String(text) => self.paint(
+                STRING,
+                #[inline(always)]
+                |out| write_quoted([], text, [], out),
+            ),
             Value::Missing | Value::Null => self.paint(LITERAL, |out| out.extend_from_slice(b"null")),
             Value::Bool(true) => self.paint(LITERAL, |out| out.extend_from_slice(b"true")),
             Value::Bool(false) => self.paint(LITERAL, |out| out.extend_from_slice(b"false")),
@@ -86,43 +91,70 @@ impl<const STYLED: bool> Writer<'_, STYLED> {
         }
     }
 
+    #[inline(never)]
     fn document(&mut self, document: Document) {
-        self.nest(b'{', document.iter(), b'}', |writer, field| {
-            match writer.style() {
-                Style { indent: None, colour: false, .. } => write_quoted(field.name, b":", writer.out),
-                Style { indent, .. } => {
-                    writer.paint(NAME, |out| write_quoted(field.name, b"", out));
-                    writer.out.extend_from_slice(if indent.is_some() { b": " } else { b":" });
+        let mut separator = b'{';
+        match document.view() {
+            View::Raw(bytes) => {
+                for element in Elements::new(bytes) {
+                    self.field(&mut separator, &element.field());
                 }
             }
-            writer.value(field.value);
-        });
-    }
-
-    fn array(&mut self, array: Array) {
-        self.nest(b'[', array.iter(), b']', |writer, item| writer.value(item));
+            View::Built(fields) => {
+                for field in fields.iter().filter(|field| !field.value.is_missing()) {
+                    self.field(&mut separator, field);
+                }
+            }
+        }
+        self.close(separator, b'}');
     }
 
     #[inline(always)]
-    fn nest<T>(&mut self, open: u8, items: impl Iterator<Item = T>, close: u8, write: impl Fn(&mut Self, T)) {
-        let indent = self.style().indent;
-        let mut separator = open;
-        for item in items {
-            self.out.push(separator);
-            separator = b',';
-            if let Some(depth) = indent {
-                self.style.indent = Some(depth + 1);
-                write_line_break(depth + 1, self.out);
+    fn field(&mut self, separator: &mut u8, field: &Field) {
+        match self.style() {
+            Style { indent: None, colour: false, .. } => {
+                write_quoted([std::mem::replace(separator, b',')], field.name, *b":", self.out);
             }
-            write(self, item);
+            Style { indent, .. } => {
+                self.separate(separator);
+                self.paint(NAME, |out| write_quoted([], field.name, [], out));
+                self.out.extend_from_slice(if indent.is_some() { b": " } else { b":" });
+            }
         }
-        if separator == open {
-            self.out.push(open);
-        } else if let Some(depth) = indent {
-            self.style.indent = indent;
+        self.value(field.value);
+    }
+
+    #[inline(never)]
+    fn array(&mut self, array: Array) {
+        let mut separator = b'[';
+        for item in array {
+            self.separate(&mut separator);
+            self.value(item);
+        }
+        self.close(separator, b']');
+    }
+
+    /// Writes what stands before a member, which for the first is the container's bracket.
+    #[inline(always)]
+    fn separate(&mut self, separator: &mut u8) {
+        self.out.push(*separator);
+        if let Some(depth) = self.style().indent {
+            let depth = depth + usize::from(*separator != b',');
+            self.style.indent = Some(depth);
             write_line_break(depth, self.out);
         }
-        self.out.push(close);
+        *separator = b',';
+    }
+
+    #[inline(always)]
+    fn close(&mut self, separator: u8, bracket: u8) {
+        if separator != b',' {
+            self.out.push(separator);
+        } else if let Some(depth) = self.style().indent {
+            self.style.indent = Some(depth - 1);
+            write_line_break(depth - 1, self.out);
+        }
+        self.out.push(bracket);
     }
 
     #[inline(never)]
@@ -144,7 +176,7 @@ impl<const STYLED: bool> Writer<'_, STYLED> {
     #[inline(never)]
     fn wrapped(&mut self, value: Value) {
         let style = Style { indent: None, colour: false, ..self.style() };
-        let quoted = |text, out: &mut Vec<u8>| write_quoted(text, b"", out);
+        let quoted = |text, out: &mut Vec<u8>| write_quoted([], text, [], out);
         match value {
             Value::Int(n) => self.wrap(r#"{"$numberInt":""#, |out| spell::integer(n.into(), out), r#""}"#),
             Value::Long(n) => self.wrap(r#"{"$numberLong":""#, |out| spell::integer(n, out), r#""}"#),
@@ -166,18 +198,18 @@ impl<const STYLED: bool> Writer<'_, STYLED> {
             }),
             Value::Regex(regex) => self.paint(TYPED, |out| {
                 out.extend_from_slice(br#"{"$regularExpression":{"pattern":"#);
-                write_quoted(regex.pattern(), br#","options":"#, out);
-                write_quoted(regex.flags(), b"}}", out);
+                write_quoted([], regex.pattern(), *br#","options":"#, out);
+                write_quoted([], regex.flags(), *b"}}", out);
             }),
             Value::DbPointer(pointer) => self.paint(TYPED, |out| {
                 out.extend_from_slice(br#"{"$dbPointer":{"$ref":"#);
-                write_quoted(pointer.namespace(), br#","$id":"#, out);
+                write_quoted([], pointer.namespace(), *br#","$id":"#, out);
                 write_relaxed(Value::ObjectId(pointer.id()), out);
                 out.extend_from_slice(b"}}");
             }),
             Value::CodeWithScope(code) => self.paint(TYPED, |out| {
                 out.extend_from_slice(br#"{"$code":"#);
-                write_quoted(code.code(), br#","$scope":"#, out);
+                write_quoted([], code.code(), *br#","$scope":"#, out);
                 write(code.scope().into(), style, out);
                 out.push(b'}');
             }),

@@ -7,7 +7,7 @@ use base64::display::Base64Display;
 use base64::engine::general_purpose::STANDARD as BASE64;
 
 use crate::value::calendar::{DAY, Day};
-use crate::value::{Binary, append};
+use crate::value::{Binary, append, digits, fill};
 
 /// The first instant whose year has five digits.
 pub const YEAR_10000: i64 = 253_402_300_800_000;
@@ -17,13 +17,54 @@ pub fn shown(value: impl Display, out: &mut Vec<u8>) {
     let _ = write!(out, "{value}");
 }
 
+/// Writes a sign if there is one and then `n`, which has at most eight digits, and gives their end.
+#[inline(always)]
+fn put_whole(is_negative: bool, n: u32, room: &mut [u8; 32]) -> usize {
+    let ((text, size), start) = (digits::text(n), usize::from(is_negative));
+    room[0] = b'-';
+    room[start..start + 8].copy_from_slice(&text);
+    start + size
+}
+
 #[inline]
 pub fn integer(n: i64, out: &mut Vec<u8>) {
+    match n.unsigned_abs() {
+        small @ ..digits::TOO_LARGE => fill(
+            out,
+            #[inline(always)]
+            |room| put_whole(n < 0, small as u32, room),
+        ),
+        _ => long_integer(n, out),
+    }
+}
+
+#[inline(never)]
+fn long_integer(n: i64, out: &mut Vec<u8>) {
     append(itoa::Buffer::new().format(n).as_bytes(), out);
 }
 
 /// The shortest digits that read back exactly.
 pub fn double(x: f64, out: &mut Vec<u8>) {
+    // Prices and measurements have few decimals. No two numbers of up to 15 digits share a double, so these are the ones.
+    let millionths = (x.abs() * 1e6 + 0.5) as i64;
+    if !(100..100_000_000_000_000).contains(&millionths) || millionths as f64 / 1e6 != x.abs() {
+        return long_double(x, out);
+    }
+    let (whole, fraction) = ((millionths as u64 / 1_000_000) as u32, (millionths as u64 % 1_000_000) as u32);
+    fill(
+        out,
+        #[inline(always)]
+        |room| {
+            let (point, decimals) = (put_whole(x < 0.0, whole, room), digits::eight(fraction * 100));
+            room[point] = b'.';
+            room[point + 1..point + 9].copy_from_slice(&(decimals | digits::ZEROS).to_le_bytes());
+            point + 9 - (decimals | 1).leading_zeros() as usize / 8
+        },
+    );
+}
+
+#[inline(never)]
+fn long_double(x: f64, out: &mut Vec<u8>) {
     let mut buffer = zmij::Buffer::new();
     let text = match x {
         f64::INFINITY => "Infinity",
@@ -34,10 +75,13 @@ pub fn double(x: f64, out: &mut Vec<u8>) {
 }
 
 /// As [`double`], but with mongoexport's exponent from 1e6 up and below 1e-4: `1E+06`, `1.5E-05`.
+#[inline]
 pub fn exported(x: f64, out: &mut Vec<u8>) {
-    if (1e-4..1e6).contains(&x.abs()) || x == 0.0 || !x.is_finite() {
-        return double(x, out);
-    }
+    if (1e-4..1e6).contains(&x.abs()) || x == 0.0 || !x.is_finite() { double(x, out) } else { with_exponent(x, out) }
+}
+
+#[inline(never)]
+fn with_exponent(x: f64, out: &mut Vec<u8>) {
     let mut buffer = zmij::Buffer::new();
     let text = buffer.format_finite(x.abs());
     let (mantissa, exponent) = text.split_once('e').unwrap_or((text, "0"));

@@ -25,6 +25,9 @@ impl Plan {
             lines.push(format!("$match {}", shorten(sieve.filter.explain())));
             lines.push("    is decided while reading".to_owned());
         }
+        if self.reading.lead.is_some() {
+            lines.push("decode no more of a document once its sort key rules it out".to_owned());
+        }
         lines.extend(self.pipeline.explain());
         lines
     }

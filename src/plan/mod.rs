@@ -19,8 +19,9 @@ use crate::exec::{Env, Stream};
 use crate::expr::Variable;
 use crate::expr::variable::Meaning;
 use crate::input::Collection;
-use crate::scan::{Reading, Sieve};
+use crate::scan::{Lead, Reading, Sieve};
 use crate::stage::Flow;
+use crate::stage::sort::Sort;
 use crate::value::Spec;
 
 /// A pipeline together with its input: the whole command, or the other side of a join.
@@ -57,11 +58,20 @@ impl Plan {
     pub fn optimize(&mut self, after: Needs) {
         self.reading.needs = self.pipeline.needs(after);
         let steps = &mut self.pipeline.steps;
-        if let Some((filter, label)) = rewrite::take_leading_filter(steps) {
-            let mut needs = Needs::default();
-            filter.add_needs(&mut needs);
-            self.reading.sieve = Some(Sieve { filter, needs, label });
+        let (reading, mut deciding) = (&mut self.reading, Needs::default());
+        reading.sieve = rewrite::take_leading_filter(steps).map(|(filter, label)| Sieve { filter, label });
+        reading.sieve.iter().for_each(|sieve| sieve.filter.add_needs(&mut deciding));
+        if let Some(Sort { key, limit: Some(limit @ 1..=Lead::MOST) }) =
+            steps.first().and_then(|it| it.stage.downcast())
+        {
+            let mut with_key = deciding.clone();
+            key.add_needs(&mut with_key);
+            // The sort turns documents away too, so doing it earlier pays only by what is not decoded.
+            if !with_key.covers(&reading.needs) {
+                (reading.lead, deciding) = (Some(Lead { key: key.clone(), limit: *limit as usize }), with_key);
+            }
         }
+        reading.deciding = (reading.sieve.is_some() || reading.lead.is_some()).then_some(deciding);
         let consumer = steps.iter().map(|step| step.stage.flow()).find(|flow| *flow > Flow::Streaming);
         self.reading.large_tasks = consumer == Some(Flow::Condensing);
     }

@@ -60,6 +60,12 @@ impl Needs {
         self.add_under(&[], other);
     }
 
+    /// Whether all that `other` needs is needed here too.
+    pub fn covers(&self, other: &Self) -> bool {
+        let has = |(name, inner): &(&[u8], Self)| self.under(&[name]).is_some_and(|ours| ours.covers(inner));
+        self.whole || !other.whole && other.fields.iter().all(has)
+    }
+
     /// What is needed of the value at `path`, if anything.
     pub fn under(&self, path: &[&[u8]]) -> Option<&Self> {
         match path {

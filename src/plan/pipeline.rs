@@ -109,7 +109,9 @@ impl Pipeline {
     /// Rewrites the stages, and gives what they read of the input if `after` is read of the output.
     pub fn needs(&mut self, after: Needs) -> Needs {
         super::rewrite::apply(&mut self.steps);
-        self.steps.iter_mut().rev().fold(after, |after, step| step.stage.needs(after))
+        let needs = self.steps.iter_mut().rev().fold(after, |after, step| step.stage.needs(after));
+        super::rewrite::spare_sorts(&mut self.steps);
+        needs
     }
 
     pub fn prepare(&mut self, env: Env<'static>) -> Result<()> {

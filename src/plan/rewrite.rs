@@ -3,7 +3,7 @@
 use super::pipeline::Step;
 use crate::expr::Expr;
 use crate::query::Filter;
-use crate::stage::group::Group;
+use crate::stage::group::{Group, Order};
 use crate::stage::select::{Match, Slice};
 use crate::stage::sort::Sort;
 use crate::stage::{Flow, Stage};
@@ -65,17 +65,35 @@ fn absorb_neighbours(steps: &mut Vec<Step>) {
 
 /// Groups need not be put in the order in which they were first seen if they are only counted, or sorted anyway.
 fn leave_groups_unordered(steps: &mut [Step]) {
-    let mut ignores_order = false;
+    let mut needed = Order::FirstSeen;
     for Step { stage, .. } in steps.iter_mut().rev() {
         let is_sort = stage.downcast::<Sort>().is_some();
         let passes_rows_on = stage.flow() == Flow::OneToOne || stage.downcast::<Match>().is_some();
-        ignores_order = match stage.downcast_mut::<Group>() {
+        needed = match stage.downcast_mut::<Group>() {
             Some(group) => {
-                group.keeps_order = !ignores_order;
-                group.only_counts()
+                group.order = needed;
+                if group.only_counts() { Order::Unneeded } else { Order::FirstSeen }
             }
-            None => is_sort || ignores_order && passes_rows_on,
+            None if is_sort => Order::ForTies,
+            None if passes_rows_on => needed,
+            None => Order::FirstSeen,
         };
+    }
+}
+
+/// Lets each group that needs no more of a sort than its ends do without it. What the steps read stays the same.
+pub fn spare_sorts(steps: &mut Vec<Step>) {
+    for at in (1..steps.len()).rev() {
+        let [sort, step] = &mut steps[at - 1..=at] else { continue };
+        if let Some(Sort { key, limit: None }) = sort.stage.downcast()
+            && let Some(group) = step.stage.downcast_mut::<Group>().filter(|group| group.takes_only_ends())
+        {
+            let following = if group.only_counts() { Vec::new() } else { group.take_over(key, sort.label) };
+            step.written.splice(..0, std::mem::take(&mut sort.written));
+            let label = step.label;
+            steps.splice(at + 1..at + 1, following.into_iter().map(|stage| Step::implied(label, stage)));
+            steps.remove(at - 1);
+        }
     }
 }
 

@@ -26,7 +26,7 @@ pub struct Condition {
     test: Box<Test>,
 }
 
-type Test = dyn for<'a> Fn(Value<'a>, &Row<'a>) -> Result<bool> + Send + Sync;
+type Test = dyn for<'a> Fn(&Value<'a>, &Row<'a>) -> Result<bool> + Send + Sync;
 
 impl Node {
     pub fn constant(truth: bool) -> Self {
@@ -67,19 +67,22 @@ impl Node {
     /// `subject` is the row's document, or an item under `$elemMatch`.
     #[inline(always)]
     pub fn holds<'a>(&self, subject: Value<'a>, row: &Row<'a>) -> Result<bool> {
-        match self {
-            Self::Condition(it) => reach::any(&it.path.0, subject, it.leaf, &mut |value| (it.test)(value, row)),
-            _ => self.compound_holds(subject, row),
+        if let (Self::Condition(it), Value::Document(document)) = (self, subject)
+            && let Some(value) = it.path.lend(document).filter(|value| !matches!(value, Value::Array(_)))
+        {
+            return (it.test)(value, row);
         }
+        self.compound_holds(subject, row)
     }
 
+    #[inline(never)]
     fn compound_holds<'a>(&self, subject: Value<'a>, row: &Row<'a>) -> Result<bool> {
         match self {
             Self::All(nodes) => reach::try_all(nodes, |node| node.holds(subject, row)),
             Self::Any(nodes) => reach::try_any(nodes, |node| node.holds(subject, row)),
             Self::Not(node) => Ok(!node.holds(subject, row)?),
             Self::Expr(expr) => Ok(expr.eval(row)?.is_true()),
-            Self::Condition(_) => self.holds(subject, row),
+            Self::Condition(it) => reach::any(&it.path.0, subject, it.leaf, &mut |value| (it.test)(&value, row)),
         }
     }
 
@@ -103,7 +106,8 @@ impl Condition {
         path: &Path,
         test: impl for<'a> Fn(Value<'a>, &Row<'a>) -> Result<bool> + Send + Sync + 'static,
     ) -> Self {
-        Self { path: path.clone(), leaf: Leaf::Items, shallow: false, constants: Vec::new(), test: Box::new(test) }
+        let test: Box<Test> = Box::new(move |value, row| test(*value, row));
+        Self { path: path.clone(), leaf: Leaf::Items, shallow: false, constants: Vec::new(), test }
     }
 
     /// A condition whose test cannot fail.

@@ -5,7 +5,9 @@ use std::ops::Range;
 use anyhow::{Error, Result, anyhow};
 
 use super::json::{self, Context};
-use super::{Source, bson, prefetch};
+use super::leaders::Leaders;
+use super::vector::{HAS_WIDE, Narrow, Wide, Window, prefetch_at};
+use super::{Source, bson};
 use crate::error::{Enough, message};
 use crate::exec::{Emit, Env, lock};
 use crate::expr::Row;
@@ -20,7 +22,7 @@ const MOST_NAMED: usize = 10;
 const LOOK_AHEAD: usize = 2048;
 
 /// How many documents are decoded before they go down the pipeline, unless they fill so many bytes first.
-const BATCH: usize = 8;
+const BATCH: usize = 16;
 const BATCH_SIZE: usize = 8 << 10;
 
 /// The documents that begin in `range`.
@@ -61,7 +63,12 @@ pub trait Decoder<'p> {
     fn new(needs: &'p Needs) -> Self;
 
     /// The document with which `within` starts, and where it ends. The bytes past `within` may be looked at.
-    fn decode<'a>(&mut self, bytes: &'a [u8], within: Range<usize>, arena: &'a Arena) -> Result<(Document<'a>, usize)>;
+    fn decode<'a, W: Window>(
+        &mut self,
+        bytes: &'a [u8],
+        within: Range<usize>,
+        arena: &'a Arena,
+    ) -> Result<(Document<'a>, usize)>;
 }
 
 /// The state of one task.
@@ -71,21 +78,21 @@ pub struct Scanner<'s, 'p> {
 }
 
 enum ByFormat<'p> {
-    Bson(Decoders<bson::Pruner>),
+    Bson(Decoders<bson::Pruner<'p>>),
     Text(Box<Decoders<json::Parser<'p>>>),
 }
 
 struct Decoders<D> {
     whole_plan: D,
-    /// For the sieve alone, if it needs less.
+    /// For deciding whether a document is wanted, if that needs less.
     sieve: Option<D>,
 }
 
 impl<'p, D: Decoder<'p>> Decoders<D> {
     fn new(source: &Source<'p>) -> Self {
         let reading = source.reading;
-        let sieve = reading.sieve.as_ref().filter(|sieve| sieve.needs != reading.needs);
-        Self { whole_plan: D::new(&reading.needs), sieve: sieve.map(|sieve| D::new(&sieve.needs)) }
+        let sieve = reading.deciding.as_ref().filter(|needs| !needs.covers(&reading.needs));
+        Self { whole_plan: D::new(&reading.needs), sieve: sieve.map(D::new) }
     }
 }
 
@@ -97,14 +104,17 @@ impl<'s, 'p> Scanner<'s, 'p> {
         };
         // Sieving first decodes a passing document twice, which pays only if it spares enough work on the others.
         let sieves_below = if source.reading.needs.is_whole() { 2 } else { 8 };
-        Self { visitor: Visitor { source, tally, arena: Arena::new(), passed: 0, sieves_below }, decoders }
+        let leaders = source.reading.lead.as_ref().map(Leaders::new);
+        Self { visitor: Visitor { source, tally, arena: Arena::new(), leaders, passed: 0, sieves_below }, decoders }
     }
 
     /// Gives the offset at which the last document ended, which in BSON may be past the range.
     pub fn scan(&mut self, chunk: &Chunk, emit: Emit) -> Result<usize> {
-        let end = match &mut self.decoders {
-            ByFormat::Bson(decoders) => self.visitor.scan_bson(decoders, chunk, emit),
-            ByFormat::Text(decoders) => self.visitor.scan_text(decoders, chunk, emit),
+        let end = match (&mut self.decoders, *HAS_WIDE) {
+            (ByFormat::Bson(decoders), true) => self.visitor.scan_bson::<Wide>(decoders, chunk, emit),
+            (ByFormat::Bson(decoders), false) => self.visitor.scan_bson::<Narrow>(decoders, chunk, emit),
+            (ByFormat::Text(decoders), true) => self.visitor.scan_text::<Wide>(decoders, chunk, emit),
+            (ByFormat::Text(decoders), false) => self.visitor.scan_text::<Narrow>(decoders, chunk, emit),
         }?;
         self.visitor.tally.bytes += end - chunk.range.start;
         Ok(end)
@@ -115,6 +125,7 @@ struct Visitor<'s, 'p> {
     source: &'s Source<'p>,
     tally: &'s mut Tally,
     arena: Arena,
+    leaders: Option<Leaders<'p>>,
     /// How many documents have passed the sieve.
     passed: usize,
     /// The sieve goes first while fewer than one document in this many passes.
@@ -123,13 +134,13 @@ struct Visitor<'s, 'p> {
 
 /// Out of line, so that the scan's loop holds one copy of the decoder.
 #[inline(never)]
-fn decode_again<'a, 'p>(
+fn decode_again<'a, 'p, W: Window>(
     decoder: &mut impl Decoder<'p>,
     bytes: &'a [u8],
     within: Range<usize>,
     arena: &'a Arena,
 ) -> Result<Document<'a>, Fault> {
-    Ok(decoder.decode(bytes, within, arena).map_err(Fault::Damage)?.0)
+    Ok(decoder.decode::<W>(bytes, within, arena).map_err(Fault::Damage)?.0)
 }
 
 enum Fault {
@@ -138,7 +149,13 @@ enum Fault {
 }
 
 impl<'p> Visitor<'_, 'p> {
-    fn scan_bson(&mut self, decoders: &mut Decoders<bson::Pruner>, chunk: &Chunk, emit: Emit) -> Result<usize> {
+    #[inline(never)]
+    fn scan_bson<W: Window>(
+        &mut self,
+        decoders: &mut Decoders<bson::Pruner<'p>>,
+        chunk: &Chunk,
+        emit: Emit,
+    ) -> Result<usize> {
         let (bytes, mut at) = (chunk.bytes, chunk.range.start);
         // Which documents are skipped must not depend on which fields are read.
         let checks_all = self.source.env.runtime.options.skip_invalid;
@@ -146,15 +163,21 @@ impl<'p> Visitor<'_, 'p> {
             true if checks_all => bson::check(bytes, *at).map(|()| true),
             more => Ok(more),
         };
-        while let Err(fault) = self.visit(decoders, (bytes, bytes.len()), &mut at, &mut next, emit) {
+        while let Err(fault) = self.visit::<W>(decoders, (bytes, bytes.len()), &mut at, &mut next, emit) {
             at = self.recover(fault, chunk, at, || Some(bson::after_damage(bytes, at)))?;
         }
         Ok(at)
     }
 
-    fn scan_text(&mut self, decoders: &mut Decoders<json::Parser<'p>>, chunk: &Chunk, emit: Emit) -> Result<usize> {
+    #[inline(never)]
+    fn scan_text<W: Window>(
+        &mut self,
+        decoders: &mut Decoders<json::Parser<'p>>,
+        chunk: &Chunk,
+        emit: Emit,
+    ) -> Result<usize> {
         let (text, mut at, mut context) = (&chunk.bytes[..chunk.range.end], chunk.range.start, chunk.context);
-        while let Err(fault) = self.visit(
+        while let Err(fault) = self.visit::<W>(
             decoders,
             (chunk.bytes, text.len()),
             &mut at,
@@ -173,54 +196,62 @@ impl<'p> Visitor<'_, 'p> {
     /// Sends the documents that `next` finds before `end` down the pipeline, if they pass the sieve. After a fault,
     /// `at` is the start of the document to blame.
     #[inline(always)]
-    fn visit<D: Decoder<'p>>(
+    fn visit<W: Window>(
         &mut self,
-        decoders: &mut Decoders<D>,
+        decoders: &mut Decoders<impl Decoder<'p>>,
         (bytes, end): (&[u8], usize),
         at: &mut usize,
         next: &mut impl FnMut(&mut usize) -> Result<bool>,
         emit: Emit,
     ) -> Result<(), Fault> {
-        let Self { source, tally, arena, passed, sieves_below } = self;
+        let Self { source, tally, arena, leaders, passed, sieves_below } = self;
         let (reading, bindings) = (source.reading, source.env.bindings);
-        let (mut starts, mut has_more) = ([0; BATCH], true);
+        let (mut starts, mut has_more, takes_all) = ([0; BATCH], true, reading.deciding.is_none());
         while has_more {
             arena.reset();
             let (arena, batch_end) = (&*arena, *at + BATCH_SIZE);
-            let (mut batch, mut count) = ([Document::EMPTY; BATCH], 0);
+            let (mut batch, mut count, mut read) = ([Document::EMPTY; BATCH], 0, 0);
+            let (decoder, mut again) = match &mut decoders.sieve {
+                Some(sieve) if *passed * *sieves_below <= tally.documents => (sieve, Some(&mut decoders.whole_plan)),
+                _ => (&mut decoders.whole_plan, None),
+            };
+            let mut admit = |document, within| {
+                let row = Row::new(document, arena, bindings);
+                if !reading.sieve.as_ref().map_or(Ok(true), |sieve| sieve.passes(&row)).map_err(Fault::Pipeline)?
+                    || leaders.as_mut().is_some_and(|leaders| !leaders.admits(document))
+                {
+                    return Ok(None);
+                }
+                let whole = again.as_mut().map_or(Ok(document), |it| decode_again::<W>(*it, bytes, within, arena))?;
+                leaders.iter_mut().for_each(Leaders::confirm);
+                Ok(Some(whole))
+            };
             let mut decode = || {
                 while count < BATCH && *at < batch_end {
                     if !next(at).map_err(Fault::Damage)? {
                         return Ok(false);
                     }
-                    let early = decoders.sieve.as_mut().filter(|_| *passed * *sieves_below <= tally.documents);
-                    let (is_early, decoder) = (early.is_some(), early.unwrap_or(&mut decoders.whole_plan));
-                    let (mut document, after) = decoder.decode(bytes, *at..end, arena).map_err(Fault::Damage)?;
-                    prefetch(
-                        bytes.get(after + LOOK_AHEAD..).unwrap_or_default(),
-                        if after - *at > 128 { 10 } else { 2 },
-                    );
-                    tally.documents += 1;
-                    if reading
-                        .sieve
-                        .as_ref()
-                        .map_or(Ok(true), |sieve| sieve.passes(&Row::new(document, arena, bindings)))
-                        .map_err(Fault::Pipeline)?
-                    {
-                        if is_early {
-                            document = decode_again(&mut decoders.whole_plan, bytes, *at..end, arena)?;
-                        }
+                    let (document, after) = decoder.decode::<W>(bytes, *at..end, arena).map_err(Fault::Damage)?;
+                    prefetch_at(bytes, after + LOOK_AHEAD, 2);
+                    if after - *at > 128 {
+                        prefetch_at(bytes, after + LOOK_AHEAD + 128, 8);
+                    }
+                    read += 1;
+                    if let Some(document) = if takes_all { Some(document) } else { admit(document, *at..end)? } {
                         (batch[count], starts[count]) = (document, *at);
-                        (count, *passed) = (count + 1, *passed + 1);
+                        count += 1;
                     }
                     *at = after;
                 }
                 Ok(true)
             };
             let decoded = decode();
+            (tally.documents, *passed) = (tally.documents + read, *passed + count);
             reading.scout.iter().for_each(|scout| scout(&batch[..count]));
-            for (document, start) in batch[..count].iter().zip(starts) {
-                emit(&Row::new(*document, arena, bindings)).inspect_err(|_| *at = start).map_err(Fault::Pipeline)?;
+            let mut row = Row::new(Document::EMPTY, arena, bindings);
+            for (document, start) in batch[..count].iter().zip(&starts) {
+                row.document = *document;
+                emit(&row).inspect_err(|_| *at = *start).map_err(Fault::Pipeline)?;
             }
             has_more = decoded?;
         }

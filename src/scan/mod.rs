@@ -3,17 +3,20 @@
 mod bson;
 mod chunk;
 mod json;
+mod leaders;
 mod mapped;
 mod mapping;
+mod member;
 mod piped;
-mod vector;
+pub mod vector;
 
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
 
+pub use leaders::Lead;
 pub use mapped::guess_boundary;
-pub use vector::prefetch;
+pub use vector::{prefetch, prefetch_at};
 
 use crate::exec::{Env, Stream, Task, blame};
 use crate::expr::{Row, Variable};
@@ -26,6 +29,9 @@ use crate::value::{Arena, Document, Value};
 pub struct Reading {
     pub needs: Needs,
     pub sieve: Option<Sieve>,
+    pub lead: Option<Lead>,
+    /// What those two read, if there is either. It is part of `needs`.
+    pub deciding: Option<Needs>,
     /// The consumer condenses each task's documents, so large tasks pay.
     pub large_tasks: bool,
     /// The pipeline uses `$$SOURCE`.
@@ -39,8 +45,6 @@ pub type Scout = Box<dyn Fn(&[Document]) + Send + Sync>;
 /// A leading `$match`, which can be decided before the rest of a document is decoded.
 pub struct Sieve {
     pub filter: Filter,
-    /// What the filter reads, which is part of what the plan does.
-    pub needs: Needs,
     pub label: &'static str,
 }
 
@@ -53,7 +57,15 @@ impl Sieve {
 
 impl Reading {
     pub fn everything() -> Self {
-        Self { needs: Needs::whole(), sieve: None, large_tasks: false, binds_source: false, scout: None }
+        Self {
+            needs: Needs::whole(),
+            sieve: None,
+            lead: None,
+            deciding: None,
+            large_tasks: false,
+            binds_source: false,
+            scout: None,
+        }
     }
 }
 

@@ -2,6 +2,7 @@
 //!
 //! [`Narrow`] works on every processor: SSE2, NEON or plain loops. [`Wide`] is AVX2, chosen at run time.
 
+use std::ops::RangeInclusive;
 use std::sync::LazyLock;
 
 /// The bytes that are looked at in one step.
@@ -18,6 +19,7 @@ pub trait Window: Copy {
     fn splat(byte: u8) -> Self;
     fn equal(self, other: Self) -> Self;
     fn min(self, other: Self) -> Self;
+    fn max(self, other: Self) -> Self;
     fn or(self, other: Self) -> Self;
     fn xor(self, other: Self) -> Self;
     fn bits(self) -> u32;
@@ -58,10 +60,43 @@ pub trait Window: Copy {
     }
 }
 
+/// A range for each byte of a window.
+#[derive(Clone, Copy)]
+#[repr(align(32))]
+pub struct Pattern {
+    low: [u8; WIDTH],
+    high: [u8; WIDTH],
+}
+
+impl Pattern {
+    /// Anything may follow `literal`.
+    pub fn starting_with(literal: &[u8]) -> Self {
+        let (mut low, mut high) = ([0; WIDTH], [u8::MAX; WIDTH]);
+        low[..literal.len()].copy_from_slice(literal);
+        high[..literal.len()].copy_from_slice(literal);
+        Self { low, high }
+    }
+
+    pub fn restrict(&mut self, at: usize, range: RangeInclusive<u8>) {
+        (self.low[at], self.high[at]) = range.into_inner();
+    }
+
+    #[inline(always)]
+    pub fn matches<W: Window>(&self, window: W) -> bool {
+        window.max(W::new(&self.low)).min(W::new(&self.high)).equal(window).bits() == u32::MAX
+    }
+}
+
 /// Asks for `lines` cache lines from the start of `items` on, whether or not it is that long.
 #[inline(always)]
 pub fn prefetch<T>(items: &[T], lines: usize) {
-    (0..lines).for_each(|line| arch::prefetch(items.as_ptr().cast::<u8>().wrapping_add(64 * line)));
+    prefetch_at(items, 0, lines);
+}
+
+/// As [`prefetch`], from the item at `at` on, whether or not there is one.
+#[inline(always)]
+pub fn prefetch_at<T>(items: &[T], at: usize, lines: usize) {
+    (0..lines).for_each(|line| arch::prefetch(items.as_ptr().wrapping_add(at).cast::<u8>().wrapping_add(64 * line)));
 }
 
 /// Calls a function that is always inlined, in a copy that is compiled for the instructions of a [`Window`].
@@ -96,12 +131,21 @@ macro_rules! primitives {
 #[derive(Clone, Copy)]
 pub struct Narrow(arch::Half, arch::Half);
 
+impl Narrow {
+    /// Sixteen bytes twice, which the compiler then tests once.
+    #[inline(always)]
+    pub fn repeating(bytes: &[u8; 16]) -> Self {
+        Self(arch::load(bytes), arch::load(bytes))
+    }
+}
+
 impl Window for Narrow {
     primitives! {
         fn new(bytes: &[u8; WIDTH]) -> Self = Self(arch::load(&bytes.as_chunks().0[0]), arch::load(&bytes.as_chunks().0[1]));
         fn splat(byte: u8) -> Self = Self(arch::splat(byte), arch::splat(byte));
         fn equal(self, other: Self) -> Self = Self(arch::equal(self.0, other.0), arch::equal(self.1, other.1));
         fn min(self, other: Self) -> Self = Self(arch::min(self.0, other.0), arch::min(self.1, other.1));
+        fn max(self, other: Self) -> Self = Self(arch::max(self.0, other.0), arch::max(self.1, other.1));
         fn or(self, other: Self) -> Self = Self(arch::or(self.0, other.0), arch::or(self.1, other.1));
         fn xor(self, other: Self) -> Self = Self(arch::xor(self.0, other.0), arch::xor(self.1, other.1));
         fn bits(self) -> u32 = arch::bits(self.0, self.1);
@@ -119,6 +163,7 @@ mod arch {
         pub fn splat(byte: u8) -> Half = _mm_set1_epi8(byte as i8);
         pub fn equal(a: Half, b: Half) -> Half = _mm_cmpeq_epi8(a, b);
         pub fn min(a: Half, b: Half) -> Half = _mm_min_epu8(a, b);
+        pub fn max(a: Half, b: Half) -> Half = _mm_max_epu8(a, b);
         pub fn or(a: Half, b: Half) -> Half = _mm_or_si128(a, b);
         pub fn xor(a: Half, b: Half) -> Half = _mm_xor_si128(a, b);
         pub fn bits(low: Half, high: Half) -> u32 = (_mm_movemask_epi8(low) | _mm_movemask_epi8(high) << 16) as u32;
@@ -137,6 +182,7 @@ mod arch {
             fn splat(byte: u8) -> Self = Self(_mm256_set1_epi8(byte as i8));
             fn equal(self, other: Self) -> Self = Self(_mm256_cmpeq_epi8(self.0, other.0));
             fn min(self, other: Self) -> Self = Self(_mm256_min_epu8(self.0, other.0));
+            fn max(self, other: Self) -> Self = Self(_mm256_max_epu8(self.0, other.0));
             fn or(self, other: Self) -> Self = Self(_mm256_or_si256(self.0, other.0));
             fn xor(self, other: Self) -> Self = Self(_mm256_xor_si256(self.0, other.0));
             fn bits(self) -> u32 = _mm256_movemask_epi8(self.0) as u32;
@@ -167,6 +213,7 @@ mod arch {
         pub fn splat(byte: u8) -> Half = vdupq_n_u8(byte);
         pub fn equal(a: Half, b: Half) -> Half = vceqq_u8(a, b);
         pub fn min(a: Half, b: Half) -> Half = vminq_u8(a, b);
+        pub fn max(a: Half, b: Half) -> Half = vmaxq_u8(a, b);
         pub fn or(a: Half, b: Half) -> Half = vorrq_u8(a, b);
         pub fn xor(a: Half, b: Half) -> Half = veorq_u8(a, b);
         pub fn bits(low: Half, high: Half) -> u32 = {
@@ -194,6 +241,7 @@ mod arch {
         pub fn splat(byte: u8) -> Half = [byte; 16];
         pub fn equal(a: Half, b: Half) -> Half = from_fn(|at| u8::from(a[at] == b[at]));
         pub fn min(a: Half, b: Half) -> Half = from_fn(|at| a[at].min(b[at]));
+        pub fn max(a: Half, b: Half) -> Half = from_fn(|at| a[at].max(b[at]));
         pub fn or(a: Half, b: Half) -> Half = from_fn(|at| a[at] | b[at]);
         pub fn xor(a: Half, b: Half) -> Half = from_fn(|at| a[at] ^ b[at]);
         pub fn bits(low: Half, high: Half) -> u32 = low.iter().chain(&high).rfold(0, |all, bit| all << 1 | *bit as u32);
@@ -217,6 +265,7 @@ mod tests {
             assert_eq!(window.hex_digits(), places(u8::is_ascii_hexdigit));
             assert_eq!(window.string_stops(), places(|byte| matches!(byte, b'"' | b'\\' | ..b' ')));
             assert_eq!(window.is(b'{').or(window.is(0xff)).bits(), places(|byte| matches!(byte, b'{' | 0xff)));
+            assert_eq!(window.max(W::splat(200)).equal(window).bits(), places(|byte| *byte >= 200));
             prefetch(&bytes, 4);
         }
     }

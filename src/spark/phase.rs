@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use crate::plan::Step;
 use crate::stage::Flow;
-use crate::stage::group::Group;
+use crate::stage::group::{Group, Order};
 use crate::stage::select::Slice;
 use crate::stage::sort::Sort;
 use crate::stage::window::SetWindowFields;
@@ -58,9 +58,7 @@ impl Phase {
                 break;
             }
             // The positions that groups carry into a sort, for its ties, do not cross an exchange.
-            let consumer = steps[end + 1..].iter().find(|step| step.stage.flow() > Flow::Streaming);
-            let is_sorted_next = consumer.is_some_and(|step| step.stage.downcast::<Sort>().is_some());
-            if steps[end].stage.downcast::<Group>().is_some_and(|group| group.keeps_order || is_sorted_next) {
+            if steps[end].stage.downcast::<Group>().is_some_and(|group| group.order != Order::Unneeded) {
                 phases.push(Self { steps: start..start, exchange: Exchange::FirstSeen });
             }
         }

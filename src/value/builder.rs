@@ -1,51 +1,64 @@
 //! A slice that is filled in an arena.
 
 use std::alloc::Layout;
-use std::mem::MaybeUninit;
+use std::marker::PhantomData;
+use std::ptr::NonNull;
 
 use super::Arena;
 
 /// Leaner than [`super::ArenaVec`], for the scanners' loops, and it lends each item out to be written in place.
 pub struct Builder<'a, T> {
-    room: &'a mut [MaybeUninit<T>],
-    length: usize,
+    /// One allocation, which is written from `start` up to `next`.
+    start: NonNull<T>,
+    next: NonNull<T>,
+    end: NonNull<T>,
     arena: &'a Arena,
+    owns: PhantomData<&'a mut [T]>,
 }
 
 impl<'a, T: Copy> Builder<'a, T> {
     #[inline(always)]
     pub fn new(capacity: usize, arena: &'a Arena) -> Self {
-        Self { room: if capacity == 0 { &mut [] } else { allocate(capacity, arena) }, length: 0, arena }
+        let start = arena.alloc_layout(Layout::array::<T>(capacity).expect("a document's size is limited")).cast();
+        // SAFETY: this is the end of the allocation.
+        Self { start, next: start, end: unsafe { start.add(capacity) }, arena, owns: PhantomData }
     }
 
     #[inline(always)]
     pub fn push(&mut self, item: T) -> &mut T {
-        if self.length >= self.room.len() {
-            self.room = grow(self.room, self.arena);
+        if self.next == self.end {
+            *self = Self::with_more_room(self.items(), self.arena);
         }
-        self.length += 1;
-        self.room[self.length - 1].write(item)
+        let mut place = self.next;
+        // SAFETY: the place lies before the end, and nothing else refers to it.
+        unsafe {
+            self.next = place.add(1);
+            place.write(item);
+            place.as_mut()
+        }
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn with_more_room(items: &[T], arena: &'a Arena) -> Self {
+        let mut larger = Self::new(2 * items.len() + 4, arena);
+        // SAFETY: the new allocation is larger, and apart from the old.
+        unsafe {
+            larger.start.as_ptr().copy_from_nonoverlapping(items.as_ptr(), items.len());
+            larger.next = larger.start.add(items.len());
+        }
+        larger
     }
 
     #[inline(always)]
-    pub fn finish(self) -> &'a [T] {
+    pub fn items(&self) -> &[T] {
         // SAFETY: `push` has written this many items.
-        unsafe { std::slice::from_raw_parts(self.room.as_ptr().cast(), self.length) }
+        unsafe { std::slice::from_raw_parts(self.start.as_ptr(), self.next.offset_from_unsigned(self.start)) }
     }
-}
 
-#[inline(always)]
-#[allow(clippy::mut_from_ref)]
-fn allocate<T>(capacity: usize, arena: &Arena) -> &mut [MaybeUninit<T>] {
-    let layout = Layout::array::<T>(capacity).expect("a document's size is limited");
-    // SAFETY: the memory is fresh, has this layout, and needs no initial value.
-    unsafe { std::slice::from_raw_parts_mut(arena.alloc_layout(layout).as_ptr().cast(), capacity) }
-}
-
-#[cold]
-#[allow(clippy::mut_from_ref)]
-fn grow<'a, T: Copy>(old: &[MaybeUninit<T>], arena: &'a Arena) -> &'a mut [MaybeUninit<T>] {
-    let room = allocate(2 * old.len() + 4, arena);
-    room[..old.len()].copy_from_slice(old);
-    room
+    #[inline(always)]
+    pub fn finish(self) -> &'a mut [T] {
+        // SAFETY: as in `items`, and the builder is given up.
+        unsafe { std::slice::from_raw_parts_mut(self.start.as_ptr(), self.items().len()) }
+    }
 }

@@ -9,7 +9,8 @@ use hashbrown::HashSet;
 pub fn same_bytes(a: &[u8], b: &[u8]) -> bool {
     #[inline(always)]
     fn same_ends<const N: usize>(a: &[u8], b: &[u8]) -> bool {
-        a.first_chunk::<N>() == b.first_chunk::<N>() && a.last_chunk::<N>() == b.last_chunk::<N>()
+        let last = a.len() - N;
+        a[..N] == b[..N] && a[last..][..N] == b[last..][..N]
     }
     match a.len() {
         size if size != b.len() => false,
@@ -43,30 +44,79 @@ pub fn intern(name: &'static [u8]) -> &'static [u8] {
     crate::exec::lock(&NAMES).get_or_insert(name)
 }
 
-/// `out.extend_from_slice(bytes)`.
+/// Appends up to `N` bytes for one check of capacity. `write` is given zeros, and says how many bytes it has used.
 #[inline(always)]
-pub fn append(bytes: &[u8], out: &mut Vec<u8>) {
-    #[inline(always)]
-    fn copy_ends<const N: usize>(bytes: &[u8], room: &mut [std::mem::MaybeUninit<u8>]) {
-        room[..N].write_copy_of_slice(&bytes[..N]);
-        room[bytes.len() - N..].write_copy_of_slice(&bytes[bytes.len() - N..]);
+pub fn fill<const N: usize>(out: &mut Vec<u8>, write: impl FnOnce(&mut [u8; N]) -> usize) {
+    out.reserve(N);
+    let start = out.len();
+    // SAFETY: there is room for `N` bytes, which are written before they are lent, and no more than those are kept.
+    unsafe {
+        let room = out.as_mut_ptr().add(start).cast::<[u8; N]>();
+        room.write([0; N]);
+        let used = write(&mut *room);
+        out.set_len(start + used.min(N));
     }
-    let (start, size) = (out.len(), bytes.len());
-    let Some(room) = out.spare_capacity_mut().get_mut(..size).filter(|_| size <= 32) else {
-        return append_long(bytes, out);
-    };
-    match size {
-        8.. if size <= 16 => copy_ends::<8>(bytes, room),
+}
+
+/// The longest run of bytes that [`copy_short`] takes.
+pub const SHORT: usize = 32;
+
+/// Copies `bytes`, which are [`SHORT`], as two ends that may overlap.
+#[inline(always)]
+pub fn copy_short(bytes: &[u8], room: &mut [u8]) {
+    #[inline(always)]
+    fn copy_ends<const N: usize>(bytes: &[u8], room: &mut [u8]) {
+        room[..N].copy_from_slice(&bytes[..N]);
+        room[bytes.len() - N..bytes.len()].copy_from_slice(&bytes[bytes.len() - N..]);
+    }
+    match bytes.len() {
+        size @ 8.. if size <= 16 => copy_ends::<8>(bytes, room),
         8.. => copy_ends::<16>(bytes, room),
         4.. => copy_ends::<4>(bytes, room),
         0 => {}
-        _ => [0, size / 2, size - 1].into_iter().for_each(|at| _ = room[at].write(bytes[at])),
+        size => [0, size / 2, size - 1].into_iter().for_each(|at| room[at] = bytes[at]),
     }
-    // SAFETY: the two ends, or the three bytes, cover all `size` bytes of spare capacity.
-    unsafe { out.set_len(start + size) };
+}
+
+/// `out.extend_from_slice(bytes)`.
+#[inline(always)]
+pub fn append(bytes: &[u8], out: &mut Vec<u8>) {
+    append_between([], bytes, [], out);
+}
+
+/// Appends all three.
+#[inline(always)]
+pub fn append_between<const A: usize, const B: usize>(
+    before: [u8; A],
+    bytes: &[u8],
+    after: [u8; B],
+    out: &mut Vec<u8>,
+) {
+    const { assert!(A + B <= 16) };
+    if bytes.len() > SHORT {
+        return append_long(before, bytes, after, out);
+    }
+    fill::<{ SHORT + 16 }>(
+        out,
+        #[inline(always)]
+        |room| {
+            room[..A].copy_from_slice(&before);
+            copy_short(bytes, &mut room[A..]);
+            room[A + bytes.len()..][..B].copy_from_slice(&after);
+            A + bytes.len() + B
+        },
+    );
 }
 
 #[inline(never)]
-fn append_long(bytes: &[u8], out: &mut Vec<u8>) {
+pub(super) fn append_long<const A: usize, const B: usize>(
+    before: [u8; A],
+    bytes: &[u8],
+    after: [u8; B],
+    out: &mut Vec<u8>,
+) {
+    out.reserve(A + bytes.len() + B);
+    out.extend_from_slice(&before);
     out.extend_from_slice(bytes);
+    out.extend_from_slice(&after);
 }

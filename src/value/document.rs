@@ -5,7 +5,7 @@ use std::ptr::NonNull;
 use std::slice;
 
 use super::bytes::same_name;
-use super::{Arena, ArenaVec, Value, bson};
+use super::{Arena, ArenaVec, Builder, Value, bson};
 
 #[derive(Clone, Copy)]
 pub struct Field<'a> {
@@ -145,11 +145,13 @@ impl<'a> Document<'a> {
         arena: &'a Arena,
     ) -> Self {
         let fields = fields.into_iter();
-        let mut kept = ArenaVec::with_capacity_in(fields.size_hint().0, arena);
-        for (name, value) in fields.filter(|(_, value)| !value.is_missing()) {
-            kept.push(Field { name: name.as_ref(), value });
+        let mut kept = Builder::new(fields.size_hint().0, arena);
+        for (name, value) in fields {
+            if !value.is_missing() {
+                kept.push(Field { name: name.as_ref(), value });
+            }
         }
-        Self::new(kept.into_bump_slice())
+        Self::new(kept.finish())
     }
 
     #[inline]
@@ -205,14 +207,24 @@ impl<'a> Document<'a> {
     /// A copy of the fields that has `name`, and its place.
     #[inline(never)]
     #[allow(clippy::mut_from_ref)]
-    fn copy_with(self, name: &'a [u8], arena: &'a Arena) -> (&'a mut [Field<'a>], usize) {
-        let old = match self.view() {
-            View::Built(fields) => fields,
-            View::Raw(_) => ArenaVec::from_iter_in(self, arena).into_bump_slice(),
+    pub fn copy_with(self, name: &'a [u8], arena: &'a Arena) -> (&'a mut [Field<'a>], usize) {
+        let mut copy = Builder::new(self.iter().size_hint().1.unwrap_or(12) + 1, arena);
+        let mut place = None;
+        let mut keep = |field: &Field<'a>| {
+            if place.is_none() && same_name(field.name, name) {
+                place = Some(copy.items().len());
+            }
+            copy.push(*field);
         };
-        let at = old.iter().position(|field| same_name(field.name, name)).unwrap_or(old.len());
-        let copy = |at| old.get(at).copied().unwrap_or(Field { name, value: Value::Missing });
-        (arena.alloc_slice_fill_with(old.len().max(at + 1), copy), at)
+        match self.view() {
+            View::Built(fields) => fields.iter().for_each(keep),
+            View::Raw(bytes) => bson::Elements::new(bytes).for_each(|element| keep(&element.field())),
+        }
+        let place = place.unwrap_or_else(|| {
+            copy.push(Field { name, value: Value::Missing });
+            copy.items().len() - 1
+        });
+        (copy.finish(), place)
     }
 }
 

@@ -1,36 +1,57 @@
-//! The one key encoding, for sorting, grouping, sets, joins, windows and spills.
+//! The one key encoding, for sorting, joins, windows and spills.
 //!
 //! Keys sort as [`super::compare`] does and are equal when it says so: `1`, `1.0` and `NumberLong(1)` share one.
 //! No key is a prefix of another, so they can be concatenated, and inverted for a descending order.
 
 use std::cmp::Ordering;
-use std::hash::{BuildHasher, Hasher};
 
-use super::{Collation, Value, compare_numbers};
+use super::{Collation, Value, append_between, compare_numbers, fill};
 
 /// Appends the key of `value`.
 #[inline]
 pub fn write(value: Value, collation: Collation, out: &mut Vec<u8>) {
-    out.push(value.rank());
-    write_body(value, collation, out);
+    write_directed(&value, false, collation, out);
 }
 
 /// Appends a key that sorts in the opposite order if `descending`.
 #[inline(always)]
-pub fn write_directed(value: Value, descending: bool, collation: Collation, out: &mut Vec<u8>) {
-    let start = out.len();
-    write(value, collation, out);
-    if descending {
-        out[start..].iter_mut().for_each(|byte| *byte = !*byte);
+pub fn write_directed(value: &Value, descending: bool, collation: Collation, out: &mut Vec<u8>) {
+    let (start, flip) = (out.len(), if descending { u8::MAX } else { 0 });
+    match exact_double(value) {
+        Some(x) => fill::<16>(
+            out,
+            #[inline(always)]
+            |room| {
+                room[0] = Value::Double(x).rank() ^ flip;
+                room[1..9].copy_from_slice(&(ordered(x) ^ u64::from_ne_bytes([flip; 8])).to_be_bytes());
+                room[9] = side(Ordering::Equal) ^ flip;
+                10
+            },
+        ),
+        None => {
+            write_other(value, collation, out);
+            if descending {
+                out[start..].iter_mut().for_each(|byte| *byte = !*byte);
+            }
+        }
     }
 }
 
-/// The same in every process, since it also decides a key's partition.
+#[inline(never)]
+fn write_other(value: &Value, collation: Collation, out: &mut Vec<u8>) {
+    out.push(value.rank());
+    write_body(*value, collation, out);
+}
+
+/// The number, if it is plain that a double equals it.
 #[inline(always)]
-pub fn hash(key: &[u8]) -> u64 {
-    let mut hasher = foldhash::quality::FixedState::with_seed(0).build_hasher();
-    hasher.write(key);
-    hasher.finish()
+fn exact_double(value: &Value) -> Option<f64> {
+    match *value {
+        Value::Int(n) => Some(n.into()),
+        Value::Long(n) if n.unsigned_abs() <= 1 << 53 => Some(n as f64),
+        Value::Double(x) => Some(x),
+        _ => None,
+    }
 }
 
 pub fn to_vec(value: Value, collation: Collation) -> Vec<u8> {
@@ -43,9 +64,7 @@ pub fn to_vec(value: Value, collation: Collation) -> Vec<u8> {
 fn write_body(value: Value, collation: Collation, out: &mut Vec<u8>) {
     match value {
         Value::Missing | Value::Undefined | Value::Null | Value::MinKey | Value::MaxKey => {}
-        Value::Int(n) => write_double(n.into(), Ordering::Equal, out),
-        Value::Long(n) if n.unsigned_abs() <= 1 << 53 => write_double(n as f64, Ordering::Equal, out),
-        Value::Double(x) => write_double(x, Ordering::Equal, out),
+        _ if let Some(x) = exact_double(&value) => write_double(x, Ordering::Equal, out),
         Value::String(text) | Value::Symbol(text) if collation.is_binary() => write_text(text, out),
         Value::Date(time) => out.extend_from_slice(&(time as u64 ^ 1 << 63).to_be_bytes()),
         Value::ObjectId(id) => out.extend_from_slice(&id),
@@ -59,9 +78,7 @@ fn write_rare_body(value: Value, collation: Collation, out: &mut Vec<u8>) {
     match value {
         Value::Document(document) => {
             for field in document {
-                out.push(field.value.rank());
-                super::append(field.name, out);
-                out.push(0);
+                append_between([field.value.rank()], field.name, [0], out);
                 write_body(field.value, collation, out);
             }
             out.push(0);
@@ -88,12 +105,21 @@ fn write_rare_body(value: Value, collation: Collation, out: &mut Vec<u8>) {
 
 /// A number is its nearest double, then the side of that double on which it lies.
 #[inline(always)]
-fn write_double(x: f64, side: Ordering, out: &mut Vec<u8>) {
+fn write_double(x: f64, lies: Ordering, out: &mut Vec<u8>) {
+    out.extend_from_slice(&ordered(x).to_be_bytes());
+    out.push(side(lies));
+}
+
+#[inline(always)]
+fn ordered(x: f64) -> u64 {
     // Adding zero turns -0.0 into 0.0.
     let bits = (x + 0.0).to_bits();
-    let ordered = if x.is_nan() { 0 } else { bits ^ ((bits as i64 >> 63) as u64 | 1 << 63) };
-    super::append(&ordered.to_be_bytes(), out);
-    out.push((side as i8 + 1) as u8);
+    if x.is_nan() { 0 } else { bits ^ ((bits as i64 >> 63) as u64 | 1 << 63) }
+}
+
+#[inline(always)]
+fn side(lies: Ordering) -> u8 {
+    (lies as i8 + 1) as u8
 }
 
 /// A long or decimal that no double equals is followed by its exact digits.
@@ -116,11 +142,10 @@ fn write_wide_number(number: Value, out: &mut Vec<u8>) {
 fn write_text(text: &[u8], out: &mut Vec<u8>) {
     if has_zero(text) {
         write_with_zeros(text, out);
+        out.extend_from_slice(&[0, 0]);
     } else {
-        super::append(text, out);
+        append_between([], text, [0, 0], out);
     }
-    out.push(0);
-    out.push(0);
 }
 
 #[cold]

@@ -9,8 +9,10 @@ mod bytes;
 pub mod calendar;
 mod collation;
 pub mod decimal;
+pub mod digits;
 mod document;
 pub mod extended;
+pub mod hash;
 pub mod key;
 mod order;
 mod owned;
@@ -20,7 +22,7 @@ pub mod slots;
 use std::fmt;
 
 pub use builder::Builder;
-pub use bytes::{append, intern, same_bytes, same_name};
+pub use bytes::{SHORT, append, append_between, copy_short, fill, intern, same_bytes, same_name};
 pub use collation::Collation;
 pub use decimal::Decimal;
 pub use document::{Array, Document, Field, View};
@@ -349,7 +351,11 @@ impl<'a> CodeWithScope<'a> {
 /// The concatenation of `parts`, in the arena.
 #[inline]
 pub fn join<'a>(parts: &[&[u8]], arena: &'a Arena) -> &'a [u8] {
-    let mut joined = ArenaVec::with_capacity_in(parts.iter().map(|part| part.len()).sum(), arena);
-    parts.iter().for_each(|part| joined.extend_from_slice_copy(part));
-    joined.into_bump_slice()
+    let joined = arena.alloc_slice_fill_copy(parts.iter().map(|part| part.len()).sum(), 0);
+    let mut rest = &mut joined[..];
+    for part in parts {
+        let room = rest.split_off_mut(..part.len()).unwrap_or_default();
+        if part.len() <= SHORT { copy_short(part, room) } else { room.copy_from_slice(part) }
+    }
+    joined
 }

@@ -30,12 +30,21 @@ impl Value<'_> {
     }
 }
 
-#[inline]
+#[inline(always)]
 pub fn equal(a: Value, b: Value, collation: Collation) -> bool {
     match (a, b) {
         (Value::String(a), Value::String(b)) if collation.is_binary() => same_bytes(a, b),
-        _ => compare(a, b, collation).is_eq(),
+        (Value::Int(a), Value::Int(b)) => a == b,
+        _ => equal_otherwise(&a, &b, collation),
     }
+}
+
+#[inline(never)]
+fn equal_otherwise(a: &Value, b: &Value, collation: Collation) -> bool {
+    let (Value::Document(a), Value::Document(b)) = (*a, *b) else { return compare(*a, *b, collation).is_eq() };
+    let mut others = b.iter();
+    let is_same = |a: Field, b: Field| same_bytes(a.name, b.name) && equal(a.value, b.value, collation);
+    a.iter().all(|field| others.next().is_some_and(|other| is_same(field, other))) && others.next().is_none()
 }
 
 /// A total order, in which NaN is the least number and equal to itself.

@@ -5,7 +5,7 @@ use std::fmt;
 use anyhow::{Result, ensure};
 use bstr::ByteSlice;
 
-use super::{Arena, ArenaVec, Document, Field, MAX_DEPTH, Value, View, same_name};
+use super::{Arena, Array, Builder, Document, Field, MAX_DEPTH, Value, View};
 use crate::error::Mark;
 
 /// The names of a path from the pipeline. With none, it is the whole document.
@@ -51,12 +51,25 @@ impl Path {
         find(&self.0, document, arena)
     }
 
+    /// The value where it lies, in the usual case that every way of reading the path agrees and is quick: built
+    /// documents lead to it, by the plan's own copies of the names.
+    #[inline(always)]
+    pub fn lend<'a>(&self, document: Document<'a>) -> Option<&'a Value<'a>> {
+        lend(&self.0, document)
+    }
+
     /// The value reached through documents alone: an array on the way gives nothing.
     #[inline]
     pub fn get<'a>(&self, document: Document<'a>) -> Value<'a> {
-        self.0.iter().fold(document.into(), |value: Value, name| {
-            value.as_document().map_or(Value::Missing, |document| document.get(name))
-        })
+        let step = |value: Value<'a>, name| value.as_document().map_or(Value::Missing, |document| document.get(name));
+        self.lend(document).copied().unwrap_or_else(|| self.0.iter().fold(document.into(), step))
+    }
+
+    /// Prepares for setting one value after another here.
+    #[inline(always)]
+    pub fn open<'a>(&'a self, document: Document<'a>, arena: &'a Arena) -> Opened<'a> {
+        let (fields, place) = document.copy_with(self.0[0], arena);
+        Opened { fields, place, rest: &self.0[1..] }
     }
 
     /// A copy of `document` with `value` here. Whatever is on the way and is no document becomes one.
@@ -69,21 +82,50 @@ impl Path {
     }
 }
 
-/// Built documents lend their values, so the usual path copies nothing.
-#[inline(never)]
-fn find<'a>(names: &[&[u8]], mut document: Document<'a>, arena: &'a Arena) -> &'a Value<'a> {
-    let mut rest = names;
-    while let (View::Built(fields), [name, more @ ..]) = (document.view(), rest) {
-        let Some(Field { value, .. }) = fields.iter().find(|field| same_name(field.name, name)) else {
-            return &Value::Missing;
-        };
-        match value {
-            _ if more.is_empty() => return value,
-            Value::Document(inner) => (document, rest) = (*inner, more),
-            _ => break,
+/// A document whose top level is copied already, so that a field there can be set in place.
+pub struct Opened<'a> {
+    fields: &'a mut [Field<'a>],
+    place: usize,
+    rest: &'a [&'static [u8]],
+}
+
+impl<'a> Opened<'a> {
+    /// As [`Path::set`].
+    #[inline(always)]
+    pub fn with<'s>(&'s mut self, value: Value<'a>, arena: &'s Arena) -> Document<'s> {
+        if !self.rest.is_empty() {
+            let top = self.fields[self.place];
+            let inner = set(self.rest, top.value.as_document().unwrap_or(Document::EMPTY), value, arena);
+            return Document::new(self.fields).with(top.name, inner.into(), arena);
         }
+        self.fields[self.place].value = value;
+        Document::new(self.fields)
     }
-    read_into(rest, document, arena)
+}
+
+#[inline(never)]
+fn find<'a>(names: &[&[u8]], document: Document<'a>, arena: &'a Arena) -> &'a Value<'a> {
+    lend(names, document).unwrap_or_else(|| read_into(names, document, arena))
+}
+
+#[inline(always)]
+fn lend<'a>(names: &[&[u8]], mut document: Document<'a>) -> Option<&'a Value<'a>> {
+    let (mut name, mut rest) = names.split_first()?;
+    loop {
+        let View::Built(fields) = document.view() else { return None };
+        let (mut fields, mut may_have_copy) = (fields.iter(), false);
+        let value = loop {
+            match fields.next() {
+                None => return (!may_have_copy).then_some(&Value::Missing),
+                Some(field) if field.name.len() != name.len() => {}
+                // No stage adds a name that is there already, so no copy of it can have come first.
+                Some(field) if field.name.as_ptr() == name.as_ptr() => break &field.value,
+                Some(_) => may_have_copy = true,
+            }
+        };
+        let Some(next) = rest.split_first() else { return Some(value) };
+        (document, (name, rest)) = (value.as_document()?, next);
+    }
 }
 
 #[inline(never)]
@@ -104,9 +146,16 @@ fn read<'a>(names: &[&[u8]], mut value: Value<'a>, arena: &'a Arena) -> Value<'a
 }
 
 #[inline(never)]
-fn read_each<'a>(names: &[&[u8]], array: super::Array<'a>, arena: &'a Arena) -> Value<'a> {
-    let found = array.iter().filter(|item| item.as_document().is_some()).map(|item| read(names, item, arena));
-    ArenaVec::from_iter_in(found.filter(|value| !value.is_missing()), arena).into()
+fn read_each<'a>(names: &[&[u8]], array: Array<'a>, arena: &'a Arena) -> Value<'a> {
+    let mut found = Builder::new(array.iter().size_hint().0.max(4), arena);
+    for item in array {
+        let Value::Document(document) = item else { continue };
+        match lend(names, document).copied().unwrap_or_else(|| read(names, item, arena)) {
+            Value::Missing => {}
+            value => _ = found.push(value),
+        }
+    }
+    Array::new(found.finish()).into()
 }
 
 fn set<'a>(names: &[&'a [u8]], document: Document<'a>, value: Value<'a>, arena: &'a Arena) -> Document<'a> {

@@ -3,10 +3,10 @@
 //! In a large table every look-up misses the cache. Asking for the slots of many keys first overlaps those waits,
 //! which library tables do not allow.
 
-use crate::scan::prefetch;
+use crate::scan::prefetch_at;
 
 /// How many look-ups to overlap.
-pub const OVERLAP: usize = 16;
+pub const OVERLAP: usize = 32;
 
 /// Linear probing. A slot keeps part of its hash, so that growing and missing never visit what it stands for.
 #[derive(Default)]
@@ -14,6 +14,7 @@ pub struct Slots<T> {
     /// A power of two of them. Zero marks an empty one.
     slots: Vec<(u32, T)>,
     count: usize,
+    is_sparse: bool,
 }
 
 #[inline(always)]
@@ -22,13 +23,18 @@ fn tag(hash: u64) -> u32 {
 }
 
 impl<T: Copy + Default> Slots<T> {
-    /// Room for many more items than `count`, so that a look-up that misses ends at its first slot.
-    pub fn sparse(count: usize) -> Self {
-        Self { slots: vec![(0, T::default()); (8 * count).next_power_of_two()], count: 0 }
+    /// For a table that stays small: it keeps many more slots than items, so that most look-ups end at their first.
+    pub fn sparse() -> Self {
+        Self { slots: Vec::new(), count: 0, is_sparse: true }
     }
 
     pub fn count(&self) -> usize {
         self.count
+    }
+
+    pub fn clear(&mut self) {
+        self.slots.fill((0, T::default()));
+        self.count = 0;
     }
 
     pub fn heap_size(&self) -> usize {
@@ -42,7 +48,7 @@ impl<T: Copy + Default> Slots<T> {
 
     #[inline(always)]
     pub fn prefetch(&self, hash: u64) {
-        prefetch(self.slots.get(self.wrap(tag(hash) as usize)..).unwrap_or_default(), 1);
+        prefetch_at(&self.slots, self.wrap(tag(hash) as usize), 1);
     }
 
     /// The first item with this hash that passes `is_it`.
@@ -61,7 +67,7 @@ impl<T: Copy + Default> Slots<T> {
     /// Adds an item that is not there yet.
     #[inline]
     pub fn insert(&mut self, hash: u64, item: T) {
-        if 8 * self.count >= 5 * self.slots.len() {
+        if 8 * self.count >= if self.is_sparse { 1 } else { 5 } * self.slots.len() {
             self.grow();
         }
         self.count += 1;

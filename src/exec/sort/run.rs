@@ -7,7 +7,10 @@ use rayon::prelude::*;
 
 use crate::exec::records::HEADER;
 use crate::exec::{Held, Record, Records, Runtime};
-use crate::scan::prefetch;
+use crate::scan::prefetch_at;
+
+/// How many records are asked for at once, ahead of their use.
+const AHEAD: usize = 16;
 
 pub(super) struct Block {
     pub(super) bytes: Vec<u8>,
@@ -79,7 +82,7 @@ impl Run {
     fn index(&self, block: usize) -> impl Iterator<Item = Entry> {
         let (bytes, mut end) = (&self.blocks[block].bytes[..], 0);
         Record::all_in(bytes).map(move |record| {
-            prefetch(bytes.get(end + 2048..).unwrap_or_default(), self.lines);
+            prefetch_at(bytes, end + 2048, self.lines);
             // No order is a prefix of another, so whatever follows a short one never decides a comparison.
             let padded = || std::array::from_fn(|at| record.order.get(at).copied().unwrap_or(0));
             let start: [u8; 24] = bytes[end + HEADER..].first_chunk().copied().unwrap_or_else(padded);
@@ -104,10 +107,19 @@ impl Run {
     /// The record at a place in the order. Sorted records lie all over memory, so a later one is asked for too.
     #[inline]
     fn visit(&self, entries: &[Entry], at: usize) -> Record<'_> {
-        if let Some(later) = entries.get(at + 12) {
-            prefetch(self.bytes_at(later), self.lines);
+        // Asking for several pages in one go lets the processor look their addresses up side by side.
+        if at.is_multiple_of(AHEAD) {
+            entries.iter().skip(at + AHEAD).take(AHEAD).for_each(|later| self.prefetch(later, 2));
+        }
+        if let Some(later) = entries.get(at + AHEAD / 4).filter(|_| self.lines > 2) {
+            self.prefetch(later, 8);
         }
         self.record(&entries[at])
+    }
+
+    #[inline(always)]
+    fn prefetch(&self, entry: &Entry, lines: usize) {
+        prefetch_at(&self.blocks[entry.block as usize].bytes, entry.offset as usize, lines);
     }
 
     #[inline]

@@ -1,11 +1,6 @@
 //! Finding values in an array in constant time.
 
-use std::cell::RefCell;
-use std::hash::BuildHasher;
-
-use foldhash::fast::FixedState;
-
-use crate::value::{Arena, Collation, Value, equal, key};
+use crate::value::{Arena, Collation, Value, equal, hash};
 
 /// Up to this many items, comparing each beats hashing.
 const FEW: usize = 12;
@@ -36,7 +31,7 @@ impl<'a> Members<'a> {
     }
 
     /// The place of the first item that equals `value`.
-    #[inline]
+    #[inline(always)]
     pub fn position(&self, value: Value) -> Option<usize> {
         match self.slots {
             [] => self.items.iter().position(|item| equal(*item, value, self.collation)),
@@ -58,25 +53,10 @@ impl<'a> Members<'a> {
     /// The slot that holds `value`, or else the vacant one where it belongs.
     fn slot(&self, value: Value, slots: &[u32]) -> usize {
         let mask = slots.len() - 1;
-        let mut slot = self.hash(value) as usize & mask;
+        let mut slot = hash::of(&value, self.collation) as usize & mask;
         while slots[slot] != VACANT && !equal(self.items[slots[slot] as usize], value, self.collation) {
             slot = (slot + 1) & mask;
         }
         slot
-    }
-
-    #[inline]
-    fn hash(&self, value: Value) -> u64 {
-        thread_local!(static KEY: RefCell<Vec<u8>> = const { RefCell::new(Vec::new()) });
-        match value {
-            Value::String(text) | Value::Symbol(text) if self.collation.is_binary() => {
-                FixedState::default().hash_one(text)
-            }
-            _ => KEY.with_borrow_mut(|bytes| {
-                bytes.clear();
-                key::write(value, self.collation, bytes);
-                FixedState::default().hash_one(bytes)
-            }),
-        }
     }
 }

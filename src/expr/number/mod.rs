@@ -18,7 +18,7 @@ use real::Domain;
 use similarity::Measure;
 
 use super::convert::upper_hex;
-use super::{Expr, Operator};
+use super::{Expr, Operator, Row};
 use crate::plan::Compiler;
 use crate::value::decimal::Rounding;
 use crate::value::{Arena, Binary, Decimal, Spec, Value};
@@ -28,7 +28,14 @@ pub const ARITHMETIC: &[Operator] = &[
         "$add",
         "Adds numbers, or milliseconds to a date.",
         (r#"{$add: ["$pages", 2]}"#, "220"),
-        |c, spec| Ok(fold(c.list(spec)?, 0, add)),
+        |c, spec| {
+            Ok(fold(
+                c.list(spec)?,
+                0,
+                #[inline(always)]
+                |a, b| add(a, b),
+            ))
+        },
     ),
     Operator::new(
         "$subtract",
@@ -37,7 +44,12 @@ pub const ARITHMETIC: &[Operator] = &[
         |c, spec| binary(c, spec, subtract),
     ),
     Operator::new("$multiply", "Multiplies numbers.", (r#"{$multiply: ["$pages", 2]}"#, "436"), |c, spec| {
-        Ok(fold(c.list(spec)?, 1, multiply))
+        Ok(fold(
+            c.list(spec)?,
+            1,
+            #[inline(always)]
+            |a, b| multiply(a, b),
+        ))
     }),
     Operator::new("$divide", "Divides one number by another.", (r#"{$divide: ["$pages", 4]}"#, "54.5"), |c, spec| {
         binary(c, spec, divide)
@@ -259,26 +271,41 @@ fn fold(
     identity: i32,
     operation: impl Fn(Value, Value) -> Result<Value<'static>> + Send + Sync + 'static,
 ) -> Expr {
+    // The identity would change a zero's sign or a decimal's digits, but none of these.
+    let needs_no_identity = |first: &Value| {
+        matches!(first, Value::Int(_) | Value::Long(_)) || matches!(first, Value::Double(x) if *x != 0.0)
+    };
     Expr::lazy(args, move |args, row| {
-        let (mut total, mut has_long) = (Value::Int(identity), false);
-        for (at, arg) in args.iter().enumerate() {
-            let value = arg.eval(row)?;
-            if value.is_nullish() {
-                return Ok(Value::Null);
-            }
-            has_long |= matches!(value, Value::Long(_));
-            total = match value {
-                // The identity would change a zero's sign or a decimal's digits, but none of these.
-                Value::Int(_) | Value::Long(_) if at == 0 => value,
-                Value::Double(x) if at == 0 && x != 0.0 => value,
-                _ => operation(total, value)?,
-            };
+        let Some((first, rest)) = args.split_first() else { return Ok(Value::Int(identity)) };
+        let first = first.eval(row)?;
+        match rest {
+            [second] if needs_no_identity(&first) => operation(first, second.eval(row)?),
+            _ if needs_no_identity(&first) => fold_rest(first, rest, row, &operation),
+            _ if first.is_nullish() => Ok(Value::Null),
+            _ => fold_rest(operation(Value::Int(identity), first)?, rest, row, &operation),
         }
-        // Ints give an int if the result fits, whatever happened on the way.
-        Ok(match total {
-            Value::Long(n) if !has_long => Value::integer(n),
-            _ => total,
-        })
+    })
+}
+
+fn fold_rest<'a>(
+    mut total: Value<'a>,
+    args: &[Expr],
+    row: &Row<'a>,
+    operation: &dyn Fn(Value, Value) -> Result<Value<'static>>,
+) -> Result<Value<'a>> {
+    let mut has_long = matches!(total, Value::Long(_));
+    for arg in args {
+        let value = arg.eval(row)?;
+        if value.is_nullish() {
+            return Ok(Value::Null);
+        }
+        has_long |= matches!(value, Value::Long(_));
+        total = operation(total, value)?;
+    }
+    // Ints give an int if the result fits, whatever happened on the way.
+    Ok(match total {
+        Value::Long(n) if !has_long => Value::integer(n),
+        _ => total,
     })
 }
 

@@ -14,7 +14,9 @@ fn is_continuation(byte: u8) -> bool {
 }
 
 pub fn count_code_points(text: &[u8]) -> usize {
-    text.iter().filter(|&&byte| !is_continuation(byte)).count()
+    // Counting in bytes lets the compiler use every lane of a vector.
+    let count = |part: &[u8]| part.iter().fold(0u8, |count, byte| count + u8::from(!is_continuation(*byte)));
+    text.chunks(224).map(|part| usize::from(count(part))).sum()
 }
 
 /// What follows the first `count` code points. Like MongoDB, it checks only the first byte of each.

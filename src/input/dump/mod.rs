@@ -7,16 +7,17 @@ mod layout;
 mod tar;
 mod zip;
 
+use std::fs::File;
 use std::io::Read;
 use std::path::Path;
 use std::sync::{Arc, OnceLock};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Error, Result, bail, ensure};
 
 pub use choose::{Wanted, is_pattern};
 
 use super::bytes::{MAX_LAYERS, Shape, Source, Unpacked};
-use super::{Feed, Origin};
+use super::{Bytes, Feed, Format, Origin};
 use crate::value::{MAX_SIZE, Spec};
 use archive::Archive;
 use layout::{FileName, Role};
@@ -68,6 +69,8 @@ pub struct Member {
     /// Its length, if a container says so.
     pub size: Option<u64>,
     pub is_compressed: bool,
+    /// Its format, if it has been looked into already and is nothing but documents.
+    plain: Option<Format>,
 }
 
 /// Is shown each file of documents as the listing of a tar file passes it, to spare a second pass.
@@ -90,6 +93,9 @@ impl Dump {
             Shape::Tar => tar::list(&whole, unpacked, passing),
             Shape::Zip => (zip::list(&whole, unpacked, temp_dir)?, None),
             Shape::Foreign(advice) => bail!(advice),
+            Shape::Documents(format) if !opened.is_compressed => {
+                return Self::loose(Member { plain: Some(format), ..whole }, false);
+            }
             shape => return Self::loose(whole, matches!(shape, Shape::Empty)),
         };
         let collections = layout::collections(members.iter().map(|member| (member.name().to_owned(), member.clone())));
@@ -213,7 +219,14 @@ impl Stored {
             let place = self.metadata_file.as_ref().map(Member::label).unwrap_or_default();
             bail!("{place}: the .bson file with the documents of {} is missing", self.namespace());
         };
-        file.source.feed(self.origin(file), skips_invalid).with_context(|| file.label())
+        let origin = self.origin(file);
+        let feed = match (&file.source, file.plain) {
+            (Source::Path(path), Some(format)) => {
+                File::open(path).map(|file| Feed { origin, format, bytes: Bytes::File(file, 0) }).map_err(Error::from)
+            }
+            (source, _) => source.feed(origin, skips_invalid),
+        };
+        feed.with_context(|| file.label())
     }
 
     /// Announces that it may be read more than once.
@@ -228,7 +241,7 @@ impl Stored {
 
 impl Member {
     pub fn on_disk(source: Source, file: String) -> Self {
-        Self { is_compressed: layout::is_compressed(&file), source, file, inner: None, size: None }
+        Self { is_compressed: layout::is_compressed(&file), source, file, inner: None, size: None, plain: None }
     }
 
     /// The file at `path` inside this one.
@@ -236,7 +249,7 @@ impl Member {
         let path = path.trim_start_matches("./");
         let inner = self.inner.as_ref().map_or_else(|| path.to_owned(), |outer| format!("{outer}/{path}"));
         let is_compressed = layout::is_compressed(path);
-        Self { source, file: self.file.clone(), inner: Some(inner), size: Some(size), is_compressed }
+        Self { source, file: self.file.clone(), inner: Some(inner), size: Some(size), is_compressed, plain: None }
     }
 
     /// Its path, in its container if it has one.

@@ -1,5 +1,6 @@
 //! BSON documents back to back: their frames, and finding their boundaries.
 
+mod expected;
 mod prune;
 
 use anyhow::{Error, Result, anyhow};
@@ -7,12 +8,13 @@ use anyhow::{Error, Result, anyhow};
 pub use prune::Pruner;
 
 use super::chunk::Decoder;
+use super::vector::Narrow;
 use crate::plan::Needs;
 use crate::value::bson::{self, DOCUMENT, EMPTY, Elements};
 use crate::value::{Arena, MAX_SIZE};
 
 pub fn check(bytes: &[u8], at: usize) -> Result<()> {
-    Pruner::new(&Needs::whole()).decode(bytes, at..bytes.len(), &Arena::new()).map(drop)
+    Pruner::new(&Needs::whole()).decode::<Narrow>(bytes, at..bytes.len(), &Arena::new()).map(drop)
 }
 
 /// The document at `at`, if its length is allowed and leads to a terminator.

@@ -7,35 +7,46 @@ use std::ops::Range;
 
 use anyhow::Result;
 
+use super::expected::{Cursor, Expected};
 use super::{framed, misframed};
 use crate::plan::Needs;
 use crate::scan::chunk::Decoder;
-use crate::value::bson::{self, ARRAY, DOCUMENT, Element, Elements, Header};
-use crate::value::{Arena, Array, Builder, Document, Field, Value};
+use crate::scan::member::Member;
+use crate::scan::vector::{Window, call_for};
+use crate::value::bson::{self, ARRAY, DOCUMENT, Element, Elements};
+use crate::value::{Arena, Builder, Document, Field, Value};
 
-/// How many headers are remembered, and how many documents in a row must differ before they are learned anew.
-const MOST_EXPECTED: usize = 48;
+/// How many headers are remembered, and how many containers in a row must differ before they are learned anew.
+const MOST_EXPECTED: usize = 64;
 const PATIENCE: u32 = 4;
 
-/// [`Needs`], prepared for stepping over most fields without comparing their names.
-pub struct Pruner {
+/// Prunes the documents, or the arrays, that stand at one place.
+pub struct Pruner<'p> {
     is_whole: bool,
+    depth: usize,
+    /// For arrays, one that stands for every item.
+    members: Vec<Needed<'p>>,
     /// The [`mark`]s of the needed names.
     marks: u64,
-    /// The `bit`s of all the fields, and one more that is never seen if there are too many to have one each.
+    /// The `bit`s of all the members, and one more that is never seen if they do not have one each.
     bits: u64,
-    fields: Vec<Needed>,
-    /// How recent documents began, and for each element its place in `fields`, or a place past their end.
-    expected: Vec<(Header, usize)>,
+    /// How recent containers began.
+    expected: Vec<Expected>,
+    /// A document that has all of `expected` has every needed field.
+    expects_all: bool,
     surprises: u32,
+    /// How many members to make room for.
+    width: u8,
 }
 
-struct Needed {
+struct Needed<'p> {
+    name: &'static [u8],
     head: u64,
     /// For noting that it has been seen.
     bit: u64,
-    name: &'static [u8],
-    inner: Pruner,
+    needs: &'p Needs,
+    /// For when it is a document, and an array. Each is made when the first comes.
+    inner: [Option<Box<Pruner<'p>>>; 2],
 }
 
 /// One of 64 bits, the same for equal names.
@@ -44,76 +55,104 @@ fn mark(head: u64) -> u64 {
     1 << (head.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 58)
 }
 
-impl Decoder<'_> for Pruner {
-    fn new(needs: &Needs) -> Self {
-        let needed = |(at, (name, inner)): (u32, &(&'static [u8], Needs))| Needed {
-            head: bson::head(name),
-            bit: if at < 63 { 1 << at } else { 0 },
-            name,
-            inner: Self::new(inner),
-        };
-        let fields: Vec<_> = (0..).zip(needs.fields()).map(needed).collect();
-        let marks = fields.iter().fold(0, |marks, field| marks | mark(field.head));
-        let bits = !u64::MAX.unbounded_shl(fields.len() as u32);
-        Self { is_whole: needs.is_whole(), marks, bits, fields, expected: Vec::new(), surprises: 0 }
+/// All the bytes that may be looked at, and where what is kept goes.
+struct Scene<'a> {
+    input: &'a [u8],
+    arena: &'a Arena,
+}
+
+impl<'p> Decoder<'p> for Pruner<'p> {
+    fn new(needs: &'p Needs) -> Self {
+        Self::at(1, None, needs)
     }
 
     #[inline(always)]
-    fn decode<'a>(&mut self, bytes: &'a [u8], within: Range<usize>, arena: &'a Arena) -> Result<(Document<'a>, usize)> {
-        let at = within.start;
-        let raw = framed(bytes, at).ok_or_else(|| misframed(&bytes[at..]))?;
-        let mut document = Document::raw(raw);
-        let outcome = if self.is_whole { bson::check(raw).map(drop) } else { self.prune(raw, 1, arena, &mut document) };
+    fn decode<'a, W: Window>(
+        &mut self,
+        input: &'a [u8],
+        within: Range<usize>,
+        arena: &'a Arena,
+    ) -> Result<(Document<'a>, usize)> {
+        let Some(raw) = framed(input, within.start) else { return Err(misframed(&input[within.start..])) };
+        let mut value = Value::Null;
+        let outcome = match self.is_whole {
+            true => bson::check_elements(raw, 1),
+            false => call_for!(W, Self::prune::<W, Field>, self, raw, &Scene { input, arena }, &mut value),
+        };
         outcome.map_err(|error| error.context("invalid BSON"))?;
-        Ok((document, at + raw.len()))
+        Ok((value.as_document().unwrap_or(Document::raw(raw)), within.start + raw.len()))
     }
 }
 
-/// How far a document has been read.
-struct Progress<'a> {
-    elements: Elements<'a>,
-    fields: Builder<'a, Field<'a>>,
-    /// The `bit`s of the fields found.
-    seen: u64,
-}
+impl<'p> Pruner<'p> {
+    /// `array` is the name of an array, by which its items go in errors.
+    fn at(depth: usize, array: Option<&'static [u8]>, needs: &'p Needs) -> Self {
+        let needed = |name, bit, needs| Needed { name, head: bson::head(name), bit, needs, inner: [None, None] };
+        let field = |(at, (name, inner)): (u32, &'p (_, _))| needed(*name, if at < 63 { 1 << at } else { 0 }, inner);
+        let members = match array {
+            Some(name) => vec![needed(name, 0, needs)],
+            None => (0..).zip(needs.fields()).map(field).collect(),
+        };
+        let marks = members.iter().fold(0, |marks, member| marks | mark(member.head));
+        let bits = !u64::MAX.unbounded_shl(members.len() as u32);
+        let (expects_all, width) = (members.is_empty(), if array.is_some() { 8 } else { members.len().min(64) as u8 });
+        Self {
+            is_whole: needs.is_whole(),
+            depth,
+            members,
+            marks,
+            bits,
+            expected: Vec::new(),
+            expects_all,
+            surprises: 0,
+            width,
+        }
+    }
 
-impl Pruner {
-    /// The needed fields of a document that stands at `depth`. It stops at the last of them.
-    #[inline(never)]
-    fn prune<'a>(&mut self, raw: &'a [u8], depth: usize, arena: &'a Arena, out: &mut Document<'a>) -> Result<()> {
-        let (mut elements, mut fields, mut seen) = (Elements::new(raw), Builder::new(self.fields.len(), arena), 0);
+    /// The needed members of a framed container. It stops at the last of them.
+    #[inline(always)]
+    fn prune<'a, W: Window, M: Member<'a>>(
+        &mut self,
+        raw: &'a [u8],
+        scene: &Scene<'a>,
+        out: &mut Value<'a>,
+    ) -> Result<()> {
+        let mut kept = Builder::new(self.width.into(), scene.arena);
+        let Some(mut cursor) = Cursor::new(raw, scene.input) else {
+            return self.prune_rest::<W, M>((Elements::new(raw), kept, 0), scene, out);
+        };
         let mut expected = self.expected.iter();
         let unmet = loop {
-            let Some((header, place)) = expected.next() else { break 0 };
-            let Some(bytes) = elements.next_with(header) else { break expected.len() + 1 };
-            if let Some(Needed { bit, name, head, inner }) = self.fields.get_mut(*place) {
-                seen |= *bit;
-                let element = Element { code: header.code(), head: *head, name, bytes };
-                inner.keep(element, depth, arena, &mut fields.push(Field { name, value: Value::Null }).value)?;
+            let Some(next) = expected.as_slice().first() else { break 0 };
+            let Some(bytes) = cursor.take::<W>(next) else { break expected.len() };
+            expected.next();
+            if next.kept != 0 {
+                let element = Element { code: next.kept, head: 0, name: next.name, bytes };
+                let out = kept.push(M::named(|| next.name)).value();
+                keep::<W>(element, || (&mut self.members[next.place], self.depth), scene, out)?;
             }
         };
-        if seen == self.bits {
-            (self.surprises, *out) = (0, Document::new(fields.finish()));
-        } else {
-            *out = self.prune_rest(Progress { elements, fields, seen }, self.expected.len() - unmet, depth, arena)?;
+        if cursor.is_at_end() || unmet == 0 && self.expects_all {
+            (self.surprises, *out) = (0, M::container(kept.finish()));
+            return Ok(());
         }
-        Ok(())
+        self.prune_rest::<W, M>((cursor.rest(), kept, self.expected.len() - unmet), scene, out)
     }
 
     /// Goes on after `met` elements that were as expected.
     #[inline(never)]
-    fn prune_rest<'a>(
+    fn prune_rest<'a, W: Window, M: Member<'a>>(
         &mut self,
-        progress: Progress<'a>,
-        met: usize,
-        depth: usize,
-        arena: &'a Arena,
-    ) -> Result<Document<'a>> {
-        let Progress { mut elements, mut fields, mut seen } = progress;
+        (mut elements, mut kept, met): (Elements<'a>, Builder<'a, M>, usize),
+        scene: &Scene<'a>,
+        out: &mut Value<'a>,
+    ) -> Result<()> {
         self.surprises = if met < self.expected.len() { self.surprises + 1 } else { 0 };
         if self.surprises == PATIENCE {
             self.expected.truncate(met);
+            self.expects_all = false;
         }
+        let mut seen = self.expected[..met].last().map_or(0, |last| last.seen);
         let mut learns = met == self.expected.len();
         while seen != self.bits {
             let Some(element) = elements.next() else {
@@ -121,57 +160,81 @@ impl Pruner {
                 break;
             };
             // Of a repeated name only the first counts.
-            let is_it =
-                |field: &Needed| field.head == element.head && seen & field.bit == 0 && field.name == element.name;
-            let place = if self.marks & mark(element.head) == 0 { None } else { self.fields.iter().position(is_it) };
-            if learns {
-                let header = Header::of(element).filter(|_| self.expected.len() < MOST_EXPECTED);
-                self.expected.extend(header.map(|header| (header, place.unwrap_or(usize::MAX))));
-                learns = header.is_some();
+            let is_it = |it: &Needed| it.head == element.head && seen & it.bit == 0 && it.name == element.name;
+            let place = match M::IS_ITEM {
+                true => Some(0),
+                false if self.marks & mark(element.head) == 0 => None,
+                false => self.members.iter().position(is_it),
+            };
+            if let Some(needed) = place.map(|place| &mut self.members[place]) {
+                seen |= needed.bit;
+                let out = kept.push(M::named(|| needed.name)).value();
+                keep::<W>(Element { name: needed.name, ..element }, || (needed, self.depth), scene, out)?;
             }
-            if let Some(Needed { bit, name, inner, .. }) = place.map(|place| &mut self.fields[place]) {
-                seen |= *bit;
-                inner.keep(element, depth, arena, &mut fields.push(Field { name, value: Value::Null }).value)?;
-            }
+            learns = learns && self.expected.len() < MOST_EXPECTED && self.learn(element, place, seen);
         }
-        Ok(Document::new(fields.finish()))
-    }
-
-    #[inline(always)]
-    fn keep<'a>(&mut self, element: Element<'a>, depth: usize, arena: &'a Arena, out: &mut Value<'a>) -> Result<()> {
-        match element.code {
-            2 => {
-                element.check_frame()?;
-                *out = element.field().value;
-            }
-            DOCUMENT if !self.is_whole => {
-                element.check_frame()?;
-                let mut document = Document::EMPTY;
-                if !self.fields.is_empty() {
-                    self.prune(element.bytes, depth + 1, arena, &mut document)?;
-                }
-                *out = document.into();
-            }
-            ARRAY if !self.is_whole => {
-                element.check_frame()?;
-                self.prune_items(element.bytes, depth + 1, arena, out)?;
-            }
-            _ => {
-                element.check(depth)?;
-                *out = element.field().value;
-            }
-        }
+        *out = M::container(kept.finish());
         Ok(())
     }
 
+    /// Whether the element can be expected from now on.
     #[inline(never)]
-    fn prune_items<'a>(&mut self, raw: &'a [u8], depth: usize, arena: &'a Arena, out: &mut Value<'a>) -> Result<()> {
-        bson::check_depth(depth)?;
-        let (mut items, mut elements) = (Builder::new(8, arena), Elements::new(raw));
-        for element in &mut elements {
-            self.keep(element, depth, arena, items.push(Value::Null))?;
-        }
-        *out = Array::new(items.finish()).into();
-        elements.finish()
+    fn learn(&mut self, element: Element, place: Option<usize>, seen: u64) -> bool {
+        let next = Expected::new(element, place.map(|place| (place, self.members[place].name)), seen);
+        self.expects_all = next.is_some() && seen == self.bits;
+        next.map(|next| self.expected.push(next)).is_some()
     }
+}
+
+/// `needed` gives what is needed of the element, and the depth at which it stands.
+#[inline(always)]
+fn keep<'a, 'n, 'p: 'n, W: Window>(
+    element: Element<'a>,
+    needed: impl FnOnce() -> (&'n mut Needed<'p>, usize),
+    scene: &Scene<'a>,
+    out: &mut Value<'a>,
+) -> Result<()> {
+    #[inline(always)]
+    fn scalar<'a>(code: u8, element: Element<'a>, out: &mut Value<'a>) -> Result<()> {
+        Element { code, ..element }.check_frame().map(|()| *out = bson::read_value(code, element.bytes))
+    }
+    // A copy of the code for each common type spares a second choice between them.
+    let (needed, depth) = match element.code {
+        1 => return scalar(1, element, out),
+        2 => return scalar(2, element, out),
+        9 => return scalar(9, element, out),
+        16 => return scalar(16, element, out),
+        18 => return scalar(18, element, out),
+        _ => needed(),
+    };
+    match (element.code, &mut needed.inner) {
+        (DOCUMENT, [Some(inner), _]) if bson::is_framed(DOCUMENT, element.bytes) => match inner.members.is_empty() {
+            true => *out = Document::EMPTY.into(),
+            false => call_for!(W, Pruner::prune::<W, Field>, &mut **inner, element.bytes, scene, out)?,
+        },
+        (ARRAY, [_, Some(inner)]) if bson::is_framed(ARRAY, element.bytes) => {
+            call_for!(W, Pruner::prune::<W, Value>, &mut **inner, element.bytes, scene, out)?;
+        }
+        (code, _) => keep_other::<W>((code, element.bytes), (needed, depth), scene, out)?,
+    }
+    Ok(())
+}
+
+/// A value that is needed whole, or the first container of its kind at this place.
+#[inline(never)]
+fn keep_other<'a, W: Window>(
+    (code, bytes): (u8, &'a [u8]),
+    (needed, depth): (&mut Needed, usize),
+    scene: &Scene<'a>,
+    out: &mut Value<'a>,
+) -> Result<()> {
+    let element = Element { code, head: 0, name: needed.name, bytes };
+    if needed.needs.is_whole() || !matches!(code, DOCUMENT | ARRAY) {
+        return element.check(depth).map(|()| *out = element.field().value);
+    }
+    element.check_frame()?;
+    bson::check_depth(depth + 1)?;
+    needed.inner[usize::from(code == ARRAY)] =
+        Some(Box::new(Pruner::at(depth + 1, (code == ARRAY).then_some(needed.name), needed.needs)));
+    keep::<W>(element, || (needed, depth), scene, out)
 }

@@ -2,10 +2,14 @@
 //!
 //! Skipping is not trusting: a syntax error is reported whichever fields are read, since it can shift the structure.
 
-mod keys;
+mod number;
 mod parser;
-mod scalar;
+mod pass;
+mod place;
 mod split;
+mod steps;
+mod string;
+mod text;
 
 use std::fmt;
 

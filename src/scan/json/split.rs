@@ -2,7 +2,7 @@
 
 use bstr::ByteSlice;
 
-use super::scalar::escaped;
+use super::string::escaped;
 use super::{Context, Parser, Spot, next_document};
 use crate::plan::Needs;
 use crate::scan::chunk::Decoder;
@@ -114,7 +114,7 @@ fn parse_to_last(text: &[u8], mut context: Context) -> Option<(usize, Context)> 
     loop {
         arena.reset();
         let parsed = match next_document(text, &mut at, &mut context) {
-            Ok(true) => parser.decode(text, at..text.len(), &arena).map(|(_, end)| end),
+            Ok(true) => parser.decode::<Narrow>(text, at..text.len(), &arena).map(|(_, end)| end),
             Ok(false) => return last,
             Err(error) => Err(error),
         };

@@ -6,14 +6,18 @@ use anyhow::Result;
 
 use super::Group;
 use super::partition::choose;
-use super::table::{INPUTS, Table};
+use super::table::Table;
 use crate::exec::{Env, Records, Sink, Stream};
-use crate::expr::{Row, blame};
-use crate::value::{Value, append, bson, key};
+use crate::expr::{Row, Variable};
+use crate::value::{Value, hash};
 
-/// How many groups a task condenses: what the cache holds, or just the hottest if rows rarely share a group.
+/// How many groups a task condenses: what the cache holds, or just the hottest if rows rarely share a group, or none
+/// if no group is hot.
 const MANY_GROUPS: usize = 1 << 11;
 const FEW_GROUPS: usize = 1 << 6;
+
+/// One task in this many tries the most again, since the input may change.
+const RETRY: usize = 32;
 
 /// Where the records of each partition go: to this process's tables, or to another machine.
 pub trait Partitions: Sync {
@@ -31,18 +35,18 @@ pub trait Partitions: Sync {
 
 impl Group {
     pub fn condense(&self, input: Stream, env: Env, partitions: &dyn Partitions) -> Result<()> {
-        let merges = self.fields.iter().all(|(_, field)| field.merges_exactly());
-        let room = AtomicUsize::new(if merges { MANY_GROUPS } else { 0 });
         let capacity = 2 * env.runtime.task_limit();
         input.drain(
             &Condenser {
                 group: self,
                 env,
-                room,
+                merges: self.fields.iter().all(|(_, field)| field.merges_exactly()),
+                room: MANY_GROUPS.into(),
+                started: 0.into(),
                 block_size: 0.into(),
                 capacity,
                 count: partitions.count(),
-                is_single: self.id.constant().is_some(),
+                is_single: self.id.constant().is_some() && !self.replaces_sort,
                 partitions,
             },
             env,
@@ -53,8 +57,11 @@ impl Group {
 struct Condenser<'p> {
     group: &'p Group,
     env: Env<'p>,
+    /// Condensing does not change the result.
+    merges: bool,
     /// How many groups the next task may condense.
     room: AtomicUsize,
+    started: AtomicUsize,
     /// How much the last task passed on to each partition.
     block_size: AtomicUsize,
     /// The bytes at which a part is full.
@@ -69,93 +76,124 @@ struct Condenser<'p> {
 struct Part<'p> {
     table: Table<'p>,
     room: usize,
-    key: Vec<u8>,
-    /// By partition: the table's states once it is sealed, and the rows passed on.
-    states: Vec<Records>,
-    passed: Vec<Records>,
-    passed_size: usize,
+    /// By partition: the table's states whenever it is emptied, and the rows passed on.
+    blocks: Vec<Records>,
+    blocks_size: usize,
+    /// The rows since the table was last emptied: all, those passed on, and those of the newest group at the time.
     rows: usize,
-    condensed: usize,
+    passed: usize,
+    in_runs: usize,
+}
+
+impl Part<'_> {
+    #[inline(always)]
+    fn add(&mut self, number: usize, row: &Row) -> Result<()> {
+        self.in_runs += usize::from(number + 1 == self.table.len());
+        self.table.add(number, row)
+    }
+}
+
+impl Condenser<'_> {
+    /// Takes a row whose group is not in the table, or whose accumulators must know more of it.
+    #[inline(never)]
+    fn push_slowly<'a>(
+        &self,
+        part: &mut Part,
+        row: &Row<'a>,
+        id: &Value<'a>,
+        (found, hash, position): (Option<usize>, u64, u64),
+    ) -> Result<()> {
+        let marked;
+        let row = match self.group.replaces_sort {
+            true => {
+                marked =
+                    Row { position: row.position.or(position.try_into().ok()), ..row.bind(Variable::GROUP_ID, *id) };
+                &marked
+            }
+            false => row,
+        };
+        if let Some(number) = found {
+            return part.add(number, row);
+        }
+        // Input that is sorted or clustered by its key is done with its earlier groups, so they can stream out.
+        if part.table.len() == part.room && part.passed == 0 && part.in_runs > part.rows / 2 && part.room > 0 {
+            self.empty_table(part)?;
+        }
+        if part.table.len() < part.room {
+            let number = part.table.insert(hash, id, position)?;
+            return part.table.add(number, row);
+        }
+        let records = &mut part.blocks[choose(hash, 0, self.count)];
+        let before = records.bytes.len();
+        self.group.write_inputs(row, id, (hash, position), records)?;
+        (part.blocks_size, part.passed) = (part.blocks_size + records.bytes.len() - before, part.passed + 1);
+        Ok(())
+    }
+
+    #[cold]
+    fn empty_table(&self, part: &mut Part) -> Result<()> {
+        part.table.save(|hash, write| write(&mut part.blocks[choose(hash, 0, self.count)]))?;
+        part.table.clear();
+        part.blocks_size = part.blocks.iter().map(|block| block.bytes.len()).sum();
+        (part.rows, part.in_runs) = (0, 0);
+        Ok(())
+    }
 }
 
 impl<'p> Sink for Condenser<'p> {
     type Part = Part<'p>;
 
     fn start(&self) -> Part<'p> {
-        let by_partition = |size: usize| (0..self.count).map(|_| Records::with_room_for(size)).collect();
-        let (table, room) = (Table::new(self.group, self.env.bindings), self.room.load(Relaxed));
+        let room = match self.started.fetch_add(1, Relaxed) % RETRY {
+            _ if !self.merges => 0,
+            0 => MANY_GROUPS,
+            _ => self.room.load(Relaxed),
+        };
+        let block_size = self.block_size.load(Relaxed);
         Part {
-            table: if room == FEW_GROUPS { table.sparse(room) } else { table },
+            table: Table::new(self.group, self.env.bindings).sparse(),
             room,
-            key: Vec::new(),
-            states: by_partition(0),
-            passed: by_partition(self.block_size.load(Relaxed)),
-            passed_size: 0,
+            blocks: (0..self.count).map(|_| Records::with_room_for(block_size)).collect(),
+            blocks_size: 0,
             rows: 0,
-            condensed: 0,
+            passed: 0,
+            in_runs: 0,
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn push(&self, part: &mut Part, row: &Row, position: u64) -> Result<bool> {
-        let Part { table, key, .. } = part;
-        let id = self.group.id_of(row)?;
-        let mut hash = 0;
-        let found = if self.is_single && table.len() == 1 {
-            Some(0)
+        if self.is_single && part.table.len() == 1 {
+            part.table.add(0, row)?;
         } else {
-            key.clear();
-            key::write(id, self.group.collation, key);
-            hash = key::hash(key);
-            table.find(hash, key)
-        };
-        let number = match found {
-            None if table.len() < part.room => Some(table.insert(hash, key, id, position)?),
-            found => found,
-        };
-        if let Some(number) = number {
-            for (column, (_, field)) in table.columns().iter_mut().zip(&self.group.fields) {
-                column
-                    .add(number, field.input.lend(row, &mut Value::Missing)?)
-                    .map_err(|error| blame(error, field.name))?;
+            let room = &mut [Value::Missing; 2];
+            let id = self.group.id_of(row, room)?;
+            let hash = hash::of(id, self.group.collation);
+            match part.table.find(hash, id) {
+                Some(number) if !self.group.replaces_sort => part.add(number, row)?,
+                found => self.push_slowly(part, row, id, (found, hash, position))?,
             }
-            part.condensed += 1;
-        } else {
-            let records = &mut part.passed[choose(hash, 0, self.count)];
-            let before = records.bytes.len();
-            records.push(
-                position,
-                |out| append(key, out),
-                |out| {
-                    out.push(INPUTS);
-                    bson::write_tagged(id, out);
-                    self.group
-                        .fields
-                        .iter()
-                        .try_for_each(|(_, field)| field.input.eval(row).map(|input| bson::write_tagged(input, out)))
-                },
-            )?;
-            part.passed_size += records.bytes.len() - before;
         }
         part.rows += 1;
-        Ok(part.rows.is_multiple_of(16) && part.passed_size + part.table.size() > self.capacity)
+        Ok(part.rows.is_multiple_of(16) && part.blocks_size + part.table.size() > self.capacity)
     }
 
     fn seal(&self, part: &mut Part<'p>) -> Result<()> {
-        if part.room == MANY_GROUPS && part.table.len() == MANY_GROUPS && part.condensed < part.rows / 2 {
-            self.room.store(FEW_GROUPS, Relaxed);
+        match part.room {
+            0 => {}
+            _ if part.passed > part.rows / 8 * 7 => self.room.store(0, Relaxed),
+            _ if part.passed > part.rows / 2 => self.room.store(FEW_GROUPS, Relaxed),
+            room => self.room.store(room, Relaxed),
         }
-        self.block_size.store(part.passed_size / self.count, Relaxed);
-        part.table.save(|hash, write| write(&mut part.states[choose(hash, 0, self.count)]))?;
+        self.empty_table(part)?;
+        self.block_size.store(part.blocks_size / self.count, Relaxed);
         part.table = Table::new(self.group, self.env.bindings);
         Ok(())
     }
 
     fn commit(&self, part: Part) -> Result<()> {
-        let blocks = part.states.into_iter().enumerate().chain(part.passed.into_iter().enumerate());
-        blocks
-            .filter(|(_, block)| !block.bytes.is_empty())
-            .try_for_each(|(at, block)| self.partitions.deliver(at, block))
+        let mut blocks = part.blocks.into_iter().enumerate().filter(|(_, block)| !block.bytes.is_empty());
+        blocks.try_for_each(|(at, block)| self.partitions.deliver(at, block))
     }
 
     fn tidy(&self) -> Result<()> {

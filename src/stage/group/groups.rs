@@ -6,15 +6,16 @@ use std::sync::{Mutex, PoisonError};
 use anyhow::Result;
 use rayon::prelude::*;
 
-use super::Group;
 use super::condense::Partitions;
 use super::partition::Partition;
+use super::{Group, Order};
 use crate::exec::{Env, Records, Sorted, Sorter, Stream, lock};
 use crate::expr::Row;
 use crate::value::{Arena, Document, bson};
 
-/// How much may wait for a partition. Folding more at a time makes better use of the cache.
-const FOLD_SIZE: usize = 32 << 10;
+/// How much may wait for a partition. The larger its table, the more records it takes to pay for fetching that.
+const LEAST_FOLD: usize = 16 << 10;
+const MOST_FOLD: usize = 128 << 10;
 
 /// The state of a group so far.
 pub struct Groups<'p> {
@@ -33,6 +34,8 @@ struct Share<'p> {
 struct Inbox {
     blocks: Vec<Records>,
     size: usize,
+    /// The size of the partition's table after the last fold.
+    table_size: usize,
 }
 
 impl<'p> Groups<'p> {
@@ -51,7 +54,7 @@ impl<'p> Groups<'p> {
     pub fn into_stream(self) -> Result<Stream<'p>> {
         let Self { group, env, mut shares } = self;
         shares.retain(|share| lock(&share.inbox).size > 0 || lock(&share.partition).is_some());
-        if group.keeps_order {
+        if group.order == Order::FirstSeen {
             return Ok(sort(shares, group, env)?.into_documents(env));
         }
         // The few groups of a run that has needed no threads are one task.
@@ -84,10 +87,13 @@ impl Partitions for Groups<'_> {
     fn tidy(&self) -> Result<()> {
         let most = self.env.runtime.task_limit();
         for Share { inbox, partition } in &self.shares {
-            let size = lock(inbox).size;
+            let (size, table_size) = {
+                let inbox = lock(inbox);
+                (inbox.size, inbox.table_size)
+            };
             // Waiting for a partition that lags keeps its inbox from growing without bound.
             let partition = match size {
-                _ if size <= FOLD_SIZE.min(most / 16) => None,
+                _ if size <= table_size.clamp(LEAST_FOLD, MOST_FOLD).min(most / 16) => None,
                 _ if size <= most => partition.try_lock().ok(),
                 _ => Some(lock(partition)),
             };
@@ -99,7 +105,11 @@ impl Partitions for Groups<'_> {
 
 fn fold<'p>(inbox: &Mutex<Inbox>, partition: &mut Option<Partition<'p>>, group: &'p Group, env: Env<'p>) -> Result<()> {
     let blocks = std::mem::take(&mut *lock(inbox)).blocks;
-    blocks.into_iter().try_for_each(|block| partition.get_or_insert_with(|| Partition::new(group, 0, env)).take(block))
+    for block in blocks {
+        partition.get_or_insert_with(|| Partition::new(group, 0, env)).take(block)?;
+    }
+    lock(inbox).table_size = partition.as_ref().map_or(0, Partition::size);
+    Ok(())
 }
 
 impl<'p> Share<'p> {

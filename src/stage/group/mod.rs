@@ -5,6 +5,7 @@
 //! come out in the order in which they were first seen.
 
 mod condense;
+mod ends;
 mod groups;
 mod partition;
 mod table;
@@ -22,7 +23,7 @@ use crate::error::Mark;
 use crate::exec::{Env, Stream};
 use crate::expr::{Expr, Row};
 use crate::plan::{Compiler, Needs};
-use crate::value::{Collation, Document, Field, Path, Spec, Value};
+use crate::value::{Collation, Document, Field, Path, Spec, Value, intern};
 
 pub const STAGES: &[StageEntry] = &[
     StageEntry::new(
@@ -47,31 +48,44 @@ pub struct Group {
     id: Expr,
     fields: Vec<(&'static [u8], Accumulation)>,
     collation: Collation,
-    /// False for `$count`.
-    shows_id: bool,
-    /// Whether later stages need the groups in order. If not, each row carries its position.
-    pub keeps_order: bool,
+    /// None for `$count`.
+    id_name: Option<&'static [u8]>,
+    pub order: Order,
+    /// Its accumulators see each row's position and `_id`, for [`Self::take_over`].
+    replaces_sort: bool,
+}
+
+/// What later stages need of the order in which the groups were first seen.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Order {
+    FirstSeen,
+    /// A sort follows, so it is enough that each row carries its position.
+    ForTies,
+    Unneeded,
 }
 
 impl Group {
     pub fn new(id: Expr, fields: Vec<(&'static [u8], Accumulation)>, collation: Collation) -> Self {
-        Self { id, fields, collation, shows_id: true, keeps_order: true }
+        Self { id, fields, collation, id_name: Some(intern(b"_id")), order: Order::FirstSeen, replaces_sort: false }
     }
 
     /// Whether its result depends on nothing but the number of documents.
     pub fn only_counts(&self) -> bool {
-        let is_count = |field: &Accumulation| matches!(field.input, Expr::Constant(Value::Int(_)));
-        self.id.constant().is_some() && self.fields.iter().all(|(_, field)| is_count(field))
+        self.id.constant().is_some() && self.fields.iter().all(|(_, field)| field.input.constant().is_some())
     }
 
+    /// The row's `_id` where it already lies, or else in `room`.
     #[inline(always)]
-    fn id_of<'a>(&self, row: &Row<'a>) -> Result<Value<'a>> {
-        Ok(match (self.id.eval(row)?, &self.id) {
+    fn id_of<'r, 'a>(&'r self, row: &Row<'a>, room: &'r mut [Value<'a>; 2]) -> Result<&'r Value<'a>> {
+        let [evaluated, mended] = room;
+        Ok(match (self.id.lend(row, evaluated)?, &self.id) {
+            (Value::Missing, _) => &Value::Null,
             // In MongoDB a key of one part is that part, so there too a missing value groups with null.
             (Value::Document(id), Expr::Document(parts)) if parts.len() == 1 && id.is_empty() => {
-                id.with(parts[0].0, Value::Null, row.arena).into()
+                *mended = id.with(parts[0].0, Value::Null, row.arena).into();
+                mended
             }
-            (id, _) => id.or_null(),
+            (id, _) => id,
         })
     }
 }
@@ -88,7 +102,7 @@ impl Compiler {
             if compiled.iter().any(|(other, _)| *other == name) {
                 return Err(anyhow!("the field {:?} is given twice", name.as_bstr())).at(name);
             }
-            compiled.push((name, self.accumulation(value).at(name)?));
+            compiled.push((intern(name), self.accumulation(value).at(name)?));
         }
         Ok(compiled)
     }
@@ -116,14 +130,14 @@ fn group(c: &mut Compiler, spec: Spec) -> Result<Group> {
 
 fn counting(c: &mut Compiler, id: Expr, name: &'static [u8]) -> Result<Group> {
     let sum = c.accumulation(Value::document([("$sum", Value::Int(1))], c.arena))?;
-    Ok(Group::new(id, vec![(name, sum)], c.collation))
+    Ok(Group::new(id, vec![(intern(name), sum)], c.collation))
 }
 
 fn count(c: &mut Compiler, spec: Spec) -> Result<Stages> {
     let name = spec.as_bytes().filter(|name| !name.is_empty() && *name != b"_id");
     let name = name.ok_or_else(|| spec.expected("a name for the count, other than _id"))?;
     check_name(name)?;
-    one(Group { shows_id: false, ..counting(c, Expr::Constant(Value::Null), name)? })
+    one(Group { id_name: None, ..counting(c, Expr::Constant(Value::Null), name)? })
 }
 
 fn sort_by_count(c: &mut Compiler, spec: Spec) -> Result<Stages> {
@@ -145,6 +159,10 @@ impl Stage for Group {
 
     fn flow(&self) -> Flow {
         Flow::Condensing
+    }
+
+    fn explain(&self) -> Vec<String> {
+        Vec::from_iter(self.replaces_sort.then(|| "keeps the ends of each group, and sorts only the groups".to_owned()))
     }
 
     fn needs(&mut self, after: Needs) -> Needs {

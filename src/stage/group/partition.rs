@@ -3,9 +3,9 @@
 use anyhow::{Error, Result};
 
 use super::Group;
-use super::table::Table;
+use super::table::{Table, hash_of};
 use crate::exec::{Env, Held, Record, Records, Spool};
-use crate::value::{Arena, Document, key};
+use crate::value::{Arena, Document};
 
 /// How many ways, and how often, a spilled partition is split if it still does not fit.
 const FAN_OUT: usize = 16;
@@ -50,6 +50,11 @@ impl<'p> Partition<'p> {
         if can_spill && budget.is_exceeded() && self.held.bytes() > share { self.spill() } else { Ok(()) }
     }
 
+    /// The bytes that it holds in memory.
+    pub fn size(&self) -> usize {
+        self.held.bytes()
+    }
+
     pub fn has_spilled(&self) -> bool {
         self.spilled.is_some()
     }
@@ -84,7 +89,7 @@ impl<'p> Partition<'p> {
         let block_size = self.env.runtime.task_size() / 4;
         for at in 0..spool.block_count() {
             for record in Record::all_in(&spool.block(at)?) {
-                let (part, block) = &mut parts[choose(key::hash(record.key()), level, FAN_OUT)];
+                let (part, block) = &mut parts[choose(hash_of(record), level, FAN_OUT)];
                 block.bytes.extend_from_slice(record.bytes);
                 if block.bytes.len() > block_size {
                     part.take(std::mem::take(block))?;

@@ -11,7 +11,7 @@ use smallvec::SmallVec;
 use crate::exec::{Env, Held, Record, Sorter, SpillFile, Spool, Stream, lock};
 use crate::expr::Row;
 use crate::scan::prefetch;
-use crate::value::{Arena, Collation, Document, Value, bson, key, same_bytes};
+use crate::value::{Arena, Collation, Document, Value, bson, hash, key, same_bytes};
 
 /// The keys of one document, or of one look-up.
 #[derive(Default)]
@@ -100,7 +100,7 @@ impl Index {
                 let number = is_shared.then(|| share(row.document, &mut lock(&shared))).transpose()?;
                 keys.iter().try_for_each(|key| {
                     let write_key = |out: &mut Vec<u8>| {
-                        out.extend_from_slice(&key::hash(key).to_be_bytes());
+                        out.extend_from_slice(&hash::of_bytes(key).to_be_bytes());
                         out.extend_from_slice(key);
                     };
                     records.push(position, write_key, |out| match number {
@@ -151,7 +151,7 @@ impl Index {
             for value in values {
                 keys.bytes.clear();
                 key::write(value, collation, &mut keys.bytes);
-                let range = range_of(key::hash(&keys.bytes), self.directory.len() - 1);
+                let range = range_of(hash::of_bytes(&keys.bytes), self.directory.len() - 1);
                 prefetch(&self.directory[range..], 1);
                 ranges.push(range);
             }
@@ -193,7 +193,7 @@ impl Index {
         arena: &'a Arena,
         mut take: impl FnMut(Found<'a>) -> Result<()>,
     ) -> Result<()> {
-        let hash = key::hash(key);
+        let hash = hash::of_bytes(key);
         let range = range_of(hash, self.directory.len() - 1);
         let (start, end) = (self.directory[range], self.directory[range + 1]);
         let stretch = match &self.records {

@@ -106,7 +106,7 @@ impl Stage for Reshape {
     }
 }
 
-struct Replace(Expr);
+pub struct Replace(pub Expr);
 
 fn replace(c: &mut Compiler, spec: Spec) -> Result<Stages> {
     one(Replace(c.expr(spec)?))

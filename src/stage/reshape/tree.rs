@@ -8,11 +8,15 @@ use hashbrown::HashMap;
 
 use crate::expr::{Expr, Row};
 use crate::plan::{Needs, Place};
-use crate::value::{Arena, ArenaVec, Builder, Document, Field, Path, Value, same_name};
+use crate::value::{Arena, ArenaVec, Builder, Document, Field, Path, Value, View, same_name};
 
 /// Up to this many names, comparing each beats hashing.
 const FEW: usize = 12;
 
+type Fields<'a> = Builder<'a, Field<'a>>;
+
+// A tag of its own is quicker to test than one hidden in a field.
+#[repr(u8)]
 pub enum Action {
     Keep,
     Drop,
@@ -28,6 +32,8 @@ pub struct Tree {
     is_inclusion: bool,
     /// Something is computed at or below this level, so whatever stands here becomes a document.
     computes: bool,
+    /// Some entry is not computed, so the fields of the input matter even to an inclusion.
+    passes_any: bool,
     /// A field that ends up missing holds its place.
     leaves_gaps: bool,
 }
@@ -74,6 +80,7 @@ impl Tree {
     }
 
     fn push(&mut self, name: &'static [u8], action: Action) -> usize {
+        self.passes_any |= !matches!(action, Action::Compute(_));
         self.places.insert(name, self.entries.len());
         self.entries.push((name, action));
         self.entries.len() - 1
@@ -89,38 +96,59 @@ impl Tree {
 
     /// Expressions read `row`, whatever the level of `input`.
     pub fn apply<'a>(&self, input: Document<'a>, row: &Row<'a>) -> Result<Document<'a>> {
-        let seen = row.arena.alloc_slice_fill_copy(self.entries.len(), false);
+        let mut few = [false; 32];
+        let seen = few.get_mut(..self.entries.len());
+        let seen = seen.unwrap_or_else(|| row.arena.alloc_slice_fill_copy(self.entries.len(), false));
         let others = if self.is_inclusion { 0 } else { input.iter().size_hint().1.unwrap_or(16) };
         let mut output = Builder::new(others + self.entries.len(), row.arena);
-        let mut push = |name, value: Value<'a>| {
-            if self.leaves_gaps || !value.is_missing() {
-                output.push(Field { name, value });
-            }
-        };
-        for Field { name, value } in input.iter_with_gaps() {
-            match self.find(name).map(|at| (&self.entries[at].1, &mut seen[at])) {
-                Some((Action::Drop, _)) => push(name, Value::Missing),
-                // An inclusion puts what it computes at the end, even if the input has a field of that name.
-                Some((Action::Compute(_), _)) if self.is_inclusion => {}
-                // Nor does it carry a gap over.
-                Some(_) if self.is_inclusion && value.is_missing() => {}
-                Some((action, seen @ false)) => {
-                    *seen = true;
-                    push(name, action.apply(value, row)?);
-                }
-                _ if self.is_inclusion => {}
-                _ => push(name, value),
-            }
+        match input.view() {
+            _ if self.is_inclusion && !self.passes_any => {}
+            View::Built(fields) => fields.iter().try_for_each(|field| self.pass(field, seen, &mut output, row))?,
+            View::Raw(_) => input.iter().try_for_each(|field| self.pass(&field, seen, &mut output, row))?,
         }
         if self.computes {
-            // Even a level that is only included then leaves a gap.
-            let unseen = self.entries.iter().zip(seen).filter(|(_, seen)| !**seen);
-            for ((name, action), _) in unseen.filter(|((_, it), _)| matches!(it, Action::Compute(_) | Action::Enter(_)))
-            {
-                push(name, action.apply(Value::Missing, row)?);
+            for ((name, action), seen) in self.entries.iter().zip(seen) {
+                match action {
+                    Action::Compute(expr) if !*seen => {
+                        self.put(name, expr.lend(row, &mut Value::Missing)?, &mut output)
+                    }
+                    // Even a level that is only included then leaves a gap.
+                    Action::Enter(tree) if !*seen => self.put(name, &tree.enter(Value::Missing, row)?, &mut output),
+                    _ => {}
+                }
             }
         }
         Ok(Document::new(output.finish()))
+    }
+
+    /// Deals with one field of the input.
+    #[inline(always)]
+    fn pass<'a>(&self, field: &Field<'a>, seen: &mut [bool], output: &mut Fields<'a>, row: &Row<'a>) -> Result<()> {
+        let Field { name, value } = field;
+        match self.find(name).map(|at| (&self.entries[at].1, &mut seen[at])) {
+            Some((Action::Drop, _)) => self.put(name, &Value::Missing, output),
+            // An inclusion puts what it computes at the end, even if the input has a field of that name.
+            Some((Action::Compute(_), _)) if self.is_inclusion => {}
+            // Nor does it carry a gap over.
+            Some(_) if self.is_inclusion && value.is_missing() => {}
+            Some((action, seen @ false)) => {
+                *seen = true;
+                match action {
+                    Action::Keep => self.put(name, value, output),
+                    _ => self.put(name, &action.replace(*value, row)?, output),
+                }
+            }
+            _ if self.is_inclusion => {}
+            _ => self.put(name, value, output),
+        }
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn put<'a>(&self, name: &'a [u8], value: &Value<'a>, output: &mut Fields<'a>) {
+        if self.leaves_gaps || !value.is_missing() {
+            output.push(Field { name, value: *value });
+        }
     }
 
     fn enter<'a>(&self, value: Value<'a>, row: &Row<'a>) -> Result<Value<'a>> {
@@ -145,6 +173,7 @@ impl Tree {
         let mut needs = if self.is_inclusion { Needs::default() } else { after.clone() };
         let nothing = Needs::default();
         self.places.clear();
+        self.passes_any = false;
         for (name, mut action) in std::mem::take(&mut self.entries) {
             let wanted = after.under(&[name]);
             if wanted.is_none() && !action.can_fail() {
@@ -210,8 +239,8 @@ impl Tree {
 }
 
 impl Action {
-    #[inline(always)]
-    fn apply<'a>(&self, value: Value<'a>, row: &Row<'a>) -> Result<Value<'a>> {
+    #[inline(never)]
+    fn replace<'a>(&self, value: Value<'a>, row: &Row<'a>) -> Result<Value<'a>> {
         match self {
             Self::Keep => Ok(value),
             Self::Drop => Ok(Value::Missing),

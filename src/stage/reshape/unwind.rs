@@ -7,7 +7,7 @@ use crate::expr::array::with_scratch;
 use crate::expr::{Row, named};
 use crate::plan::{Compiler, Needs};
 use crate::stage::{Flow, Stage, Stages, one};
-use crate::value::{Document, Path, Spec, Value, View};
+use crate::value::{Document, Path, Spec, Value};
 
 #[derive(Clone)]
 pub struct Unwind {
@@ -49,18 +49,16 @@ impl Unwind {
             }
             _ => return self.emit(row.document, Value::Null, row, emit),
         };
-        // The other fields are decoded once, not for each item.
-        let document = match row.document.view() {
-            View::Raw(_) => self.path.set(row.document, Value::Null, row.arena),
-            View::Built(_) => row.document,
-        };
+        // The fields are copied once, and each item in turn takes the array's place among them.
+        let mut fields = self.path.open(row.document, row.arena);
         // What later stages make of one item is freed before the next.
         with_scratch(|scratch| {
-            (0..).zip(array).try_for_each(|(at, item)| {
+            for (at, item) in (0..).zip(array.to_slice(row.arena)) {
                 scratch.reset();
-                let row = Row::new(document, scratch, row.bindings);
-                self.emit(self.path.set(document, item, scratch), Value::Long(at), &row, emit)
-            })
+                let document = fields.with(*item, scratch);
+                self.emit(document, Value::Long(at), &Row::new(document, scratch, row.bindings), emit)?;
+            }
+            Ok(())
         })
     }
 

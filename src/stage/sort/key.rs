@@ -51,6 +51,11 @@ impl SortKey {
         Ok(Self { parts, fetched: Needs::whole(), collation: c.collation })
     }
 
+    /// Ascending by the bytes at `path`.
+    pub fn of_bytes(path: Path) -> Self {
+        Self { parts: vec![(path, false)], fetched: Needs::whole(), collation: Collation::BINARY }
+    }
+
     pub fn add_needs(&self, needs: &mut Needs) {
         self.parts.iter().for_each(|(path, _)| needs.add_indexed(&path.0));
     }
@@ -58,6 +63,21 @@ impl SortKey {
     /// Appends bytes that sort as `document` does.
     #[inline]
     pub fn write(&self, document: Document, out: &mut Vec<u8>) -> Result<()> {
+        let start = out.len();
+        for (path, descending) in &self.parts {
+            match path.lend(document) {
+                None | Some(Value::Array(_) | Value::Missing) => {
+                    out.truncate(start);
+                    return self.write_by_descent(document, out);
+                }
+                Some(value) => key::write_directed(value, *descending, self.collation, out),
+            }
+        }
+        Ok(())
+    }
+
+    #[inline(never)]
+    fn write_by_descent(&self, document: Document, out: &mut Vec<u8>) -> Result<()> {
         let start = out.len();
         for (path, descending) in &self.parts {
             match descend(document.into(), &path.0) {
@@ -69,7 +89,7 @@ impl SortKey {
                     out.extend(least.unwrap_or_default());
                     break;
                 }
-                (value, _) => key::write_directed(value.or_null(), *descending, self.collation, out),
+                (value, _) => key::write_directed(&value.or_null(), *descending, self.collation, out),
             }
         }
         Ok(())
@@ -95,7 +115,7 @@ impl SortKey {
         let Some((items, prefix, path)) = array else {
             let mut key = Vec::new();
             for (Cursor::Done(value) | Cursor::Open(value, _), (_, descending)) in cursors.iter().zip(&self.parts) {
-                key::write_directed(*value, *descending, self.collation, &mut key);
+                key::write_directed(value, *descending, self.collation, &mut key);
             }
             *least = Some(least.take().filter(|least| *least <= key).unwrap_or(key));
             return Ok(());

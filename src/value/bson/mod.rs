@@ -5,9 +5,12 @@ mod write;
 use anyhow::{Result, anyhow, ensure};
 use bstr::ByteSlice;
 
-pub use write::{size, write_document, write_tagged, write_value};
+pub use write::{size, write_document, write_item, write_lent, write_snugly, write_tagged, write_value};
 
-use super::{Array, Binary, CodeWithScope, DbPointer, Decimal, Document, Field, MAX_DEPTH, Regex, Value};
+use super::{
+    Array, Binary, CodeWithScope, Collation, DbPointer, Decimal, Document, Field, MAX_DEPTH, Regex, Value, equal,
+    same_bytes,
+};
 
 pub const EMPTY: &[u8] = &[5, 0, 0, 0, 0];
 pub const DOCUMENT: u8 = 3;
@@ -85,7 +88,13 @@ fn name_end(bytes: &[u8]) -> Option<(usize, u64)> {
     }
     #[inline(never)]
     fn search(bytes: &[u8], start: usize) -> Option<usize> {
-        Some(start + bytes.get(start..)?.iter().position(|byte| *byte == 0)?)
+        let (words, tail) = bytes.get(start..)?.as_chunks();
+        let in_word = |(at, word): (usize, &[u8; 8])| match zeros(u64::from_le_bytes(*word)) {
+            0 => None,
+            found => Some(8 * at + found.trailing_zeros() as usize / 8),
+        };
+        let in_tail = || Some(8 * words.len() + tail.iter().position(|byte| *byte == 0)?);
+        Some(start + words.iter().enumerate().find_map(in_word).or_else(in_tail)?)
     }
     let word = |at: usize| Some(u64::from_le_bytes(*bytes.get(at..at + 8)?.first_chunk()?));
     let Some(first) = word(1) else {
@@ -119,14 +128,17 @@ fn value_size(code: u8, bytes: &[u8], at: usize) -> Option<usize> {
     match SIZES[usize::from(code)] {
         NO_SIZE if code == 11 => regex_size(bytes.get(at..)?),
         NO_SIZE => None,
-        size => sized(size, bytes, at),
+        entry => match bytes.get(at..).and_then(length) {
+            // Where types come in no order, a branch on whether there is a length would be mispredicted.
+            Some(length) => Some(length * usize::from(entry / COUNTED) + usize::from(entry % COUNTED)),
+            None => (entry < COUNTED).then_some(entry.into()),
+        },
     }
 }
 
-/// The size of the value at `at`, given its entry in [`SIZES`].
-#[inline(always)]
-fn sized(entry: u8, bytes: &[u8], at: usize) -> Option<usize> {
-    if entry < COUNTED { Some(entry.into()) } else { Some(length(bytes.get(at..)?)? + usize::from(entry - COUNTED)) }
+/// The size of a value of type `code`, and whether the length with which it begins comes on top.
+pub fn size_rule(code: u8) -> Option<(u8, bool)> {
+    Some(SIZES[usize::from(code)]).filter(|entry| *entry != NO_SIZE).map(|entry| (entry % COUNTED, entry >= COUNTED))
 }
 
 #[inline(never)]
@@ -142,7 +154,7 @@ pub fn split_value(code: u8, bytes: &[u8]) -> Option<(&[u8], &[u8])> {
 
 /// Whether a value of the size that it claims is otherwise as its type demands.
 #[inline(always)]
-fn is_framed(code: u8, value: &[u8]) -> bool {
+pub fn is_framed(code: u8, value: &[u8]) -> bool {
     match code {
         2..=ARRAY | 13 | 14 => matches!(value, [_, _, _, _, .., 0]),
         8 => matches!(value, [0 | 1]),
@@ -221,31 +233,6 @@ impl<'a> Element<'a> {
     }
 }
 
-/// The type and name with which an element begins, for recognising them in one comparison.
-#[derive(Clone, Copy)]
-pub struct Header {
-    bytes: u128,
-    mask: u128,
-    size: u8,
-    value_size: u8,
-}
-
-impl Header {
-    /// None for a long name or a regular expression.
-    pub fn of(element: Element) -> Option<Self> {
-        let (mut bytes, size, value_size) = ([0; 16], element.name.len() + 2, SIZES[usize::from(element.code)]);
-        bytes.get_mut(1..size)?[..size - 2].copy_from_slice(element.name);
-        bytes[0] = element.code;
-        let (bytes, mask) = (u128::from_le_bytes(bytes), u128::MAX >> (128 - 8 * size));
-        (value_size != NO_SIZE).then_some(Self { bytes, mask, size: size as u8, value_size })
-    }
-
-    #[inline(always)]
-    pub fn code(&self) -> u8 {
-        self.bytes as u8
-    }
-}
-
 /// The elements of a document. It stops at the end or before damage, and [`Self::finish`] tells which.
 #[derive(Clone)]
 pub struct Elements<'a> {
@@ -259,14 +246,10 @@ impl<'a> Elements<'a> {
         Self { rest: &document[4..] }
     }
 
-    /// The value of the next element, if that begins with `header` and is not too near the end to tell at a glance.
+    /// `rest` begins at an element, and ends with its document.
     #[inline(always)]
-    pub fn next_with(&mut self, header: &Header) -> Option<&'a [u8]> {
-        let start = usize::from(header.size);
-        if (u128::from_le_bytes(*self.rest.first_chunk()?) ^ header.bytes) & header.mask != 0 {
-            return None;
-        }
-        self.take(start, start + sized(header.value_size, self.rest, start)?)
+    pub fn resume(rest: &'a [u8]) -> Self {
+        Self { rest }
     }
 
     /// Steps to `end`, and gives the bytes from `start` to there. The document's final zero must be left.
@@ -324,7 +307,7 @@ pub fn documents(mut bytes: &[u8]) -> impl Iterator<Item = Document<'_>> {
 }
 
 pub(super) fn find<'a>(document: &'a [u8], name: &[u8]) -> Value<'a> {
-    let found = Elements::new(document).find(|element| super::same_bytes(element.name, name));
+    let found = Elements::new(document).find(|element| same_bytes(element.name, name));
     found.map_or(Value::Missing, |element| element.field().value)
 }
 
@@ -335,11 +318,15 @@ pub fn check(bytes: &[u8]) -> Result<Document<'_>> {
     check_elements(bytes, 1).map(|()| Document::raw(bytes))
 }
 
-fn check_elements(document: &[u8], depth: usize) -> Result<()> {
+/// Checks all that is in a framed document, which stands at `depth`.
+pub fn check_elements(document: &[u8], depth: usize) -> Result<()> {
     check_depth(depth)?;
     let mut elements = Elements::new(document);
-    for element in &mut elements {
-        element.check(depth)?;
+    while let Some(element) = Elements::next(&mut elements) {
+        // A value of a fixed size is sound if it fits, unless it is a boolean.
+        if SIZES[usize::from(element.code)] >= COUNTED || element.code == 8 {
+            element.check(depth)?;
+        }
     }
     elements.finish()
 }
@@ -357,8 +344,40 @@ pub fn too_deep() -> anyhow::Error {
 /// Takes what [`write_tagged`] wrote off the front of `bytes`.
 #[inline(always)]
 pub fn take_tagged<'a>(bytes: &mut &'a [u8]) -> Value<'a> {
-    let (code, rest) = (bytes[0], &bytes[1..]);
-    let (value, rest) = rest.split_at(value_size(code, rest, 0).unwrap_or(0));
-    *bytes = rest;
-    read_value(code, value)
+    #[inline(always)]
+    fn take<'a>(code: u8, bytes: &mut &'a [u8]) -> Value<'a> {
+        let (value, rest) = bytes[1..].split_at(value_size(code, bytes, 1).unwrap_or(0));
+        *bytes = rest;
+        read_value(code, value)
+    }
+    // A copy of the code for each common type spares a second choice between them.
+    match bytes[0] {
+        1 => take(1, bytes),
+        2 => take(2, bytes),
+        10 => take(10, bytes),
+        16 => take(16, bytes),
+        code => take(code, bytes),
+    }
+}
+
+/// Whether what [`write_tagged`] wrote at the front of `bytes` equals `value`.
+#[inline(always)]
+pub fn equals_tagged(bytes: &[u8], value: &Value, collation: Collation) -> bool {
+    #[inline(never)]
+    fn decoded(mut bytes: &[u8], value: &Value, collation: Collation) -> bool {
+        equal(take_tagged(&mut bytes), *value, collation)
+    }
+    match (bytes, value) {
+        ([2, rest @ ..], Value::String(text)) if collation.is_binary() => {
+            length(rest) == Some(text.len() + 1) && same_bytes(&rest[4..4 + text.len()], text)
+        }
+        ([16, rest @ ..], Value::Int(n)) => rest.starts_with(&n.to_le_bytes()),
+        _ => decoded(bytes, value, collation),
+    }
+}
+
+/// Splits what [`write_tagged`] wrote off the front of `bytes`, as it is.
+#[inline(always)]
+pub fn split_tagged(bytes: &[u8]) -> (&[u8], &[u8]) {
+    bytes.split_at(1 + value_size(bytes[0], bytes, 1).unwrap_or(0))
 }

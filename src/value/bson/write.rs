@@ -1,36 +1,67 @@
 //! Writing values as BSON.
 
+use std::cell::RefCell;
+
 use super::type_code;
-use crate::value::{Array, Binary, CodeWithScope, DbPointer, Document, Regex, Value, View, append};
+use crate::value::bytes::append_long;
+use crate::value::{
+    Array, Binary, CodeWithScope, DbPointer, Document, Regex, Value, View, append_between, digits, fill,
+};
 
 /// Appends the value's bytes, without its type.
-#[inline(always)]
+#[inline]
 pub fn write_value(value: Value, out: &mut Vec<u8>) {
-    match value {
-        Value::Missing | Value::Undefined | Value::Null | Value::MinKey | Value::MaxKey => {}
-        Value::Bool(truth) => out.push(truth.into()),
-        Value::Int(n) => append(&n.to_le_bytes(), out),
-        Value::Long(n) | Value::Date(n) => append(&n.to_le_bytes(), out),
-        Value::Double(x) => append(&x.to_le_bytes(), out),
-        Value::Decimal(x) => out.extend_from_slice(&x.to_bytes()),
-        Value::Timestamp(n) => append(&n.to_le_bytes(), out),
-        Value::ObjectId(id) => append(&id, out),
-        Value::String(text) | Value::Symbol(text) | Value::Code(text) => {
-            write_counted(text.len() + 1, text, out);
-            out.push(0);
+    write_after::<0>(&value, out);
+}
+
+/// Appends the value's bytes, after its type if `TAG` is one.
+#[inline(always)]
+fn write_after<const TAG: usize>(value: &Value, out: &mut Vec<u8>) {
+    #[inline(always)]
+    fn fixed<const TAG: usize, const N: usize>(code: u8, bytes: [u8; N], out: &mut Vec<u8>) {
+        fill::<16>(
+            out,
+            #[inline(always)]
+            |room| {
+                room[0] = code;
+                room[TAG..TAG + N].copy_from_slice(&bytes);
+                TAG + N
+            },
+        );
+    }
+    let code = type_code(*value);
+    match *value {
+        Value::Missing | Value::Undefined | Value::Null | Value::MinKey | Value::MaxKey => {
+            fixed::<TAG, 0>(code, [], out)
         }
-        Value::Binary(Binary(bytes)) => write_counted(bytes.len() - 1, bytes, out),
-        Value::CodeWithScope(CodeWithScope(bytes)) => write_counted(bytes.len() + 4, bytes, out),
-        Value::Regex(Regex(bytes)) | Value::DbPointer(DbPointer(bytes)) => out.extend_from_slice(bytes),
-        Value::Document(document) => write_document(document, out),
-        Value::Array(array) => write_array(array, out),
+        Value::Bool(truth) => fixed::<TAG, 1>(code, [truth.into()], out),
+        Value::Int(n) => fixed::<TAG, 4>(code, n.to_le_bytes(), out),
+        Value::Long(n) | Value::Date(n) => fixed::<TAG, 8>(code, n.to_le_bytes(), out),
+        Value::Double(x) => fixed::<TAG, 8>(code, x.to_le_bytes(), out),
+        Value::ObjectId(id) => fixed::<TAG, 12>(code, id, out),
+        Value::String(text) => match (TAG, (text.len() as u32 + 1).to_le_bytes()) {
+            (0, length) => append_between(length, text, [0], out),
+            (_, [a, b, c, d]) => append_between([code, a, b, c, d], text, [0], out),
+        },
+        _ => write_other(value, TAG == 1, out),
     }
 }
 
-#[inline(always)]
-fn write_counted(count: usize, bytes: &[u8], out: &mut Vec<u8>) {
-    append(&(count as u32).to_le_bytes(), out);
-    append(bytes, out);
+#[inline(never)]
+fn write_other(value: &Value, is_tagged: bool, out: &mut Vec<u8>) {
+    out.extend(is_tagged.then(|| type_code(*value)));
+    let counted = |count: usize, bytes, out: &mut Vec<u8>| append_between((count as u32).to_le_bytes(), bytes, [], out);
+    match *value {
+        Value::Document(document) => write_document(document, out),
+        Value::Array(array) => write_array(array, out),
+        Value::Decimal(x) => out.extend_from_slice(&x.to_bytes()),
+        Value::Timestamp(n) => out.extend_from_slice(&n.to_le_bytes()),
+        Value::Symbol(text) | Value::Code(text) => write_value(Value::String(text), out),
+        Value::Binary(Binary(bytes)) => counted(bytes.len() - 1, bytes, out),
+        Value::CodeWithScope(CodeWithScope(bytes)) => counted(bytes.len() + 4, bytes, out),
+        Value::Regex(Regex(bytes)) | Value::DbPointer(DbPointer(bytes)) => out.extend_from_slice(bytes),
+        _ => write_value(*value, out),
+    }
 }
 
 pub fn write_document(document: Document, out: &mut Vec<u8>) {
@@ -39,7 +70,8 @@ pub fn write_document(document: Document, out: &mut Vec<u8>) {
         View::Built(fields) => write_framed(out, |out| {
             for field in fields {
                 if !field.value.is_missing() {
-                    write_element(field.name, field.value, out);
+                    append_between([type_code(field.value)], field.name, [0], out);
+                    write_after::<0>(&field.value, out);
                 }
             }
         }),
@@ -51,7 +83,7 @@ fn write_array(array: Array, out: &mut Vec<u8>) {
         View::Raw(bytes) => out.extend_from_slice(bytes),
         View::Built(items) => write_framed(out, |out| {
             for (index, item) in items.iter().enumerate() {
-                write_element(itoa::Buffer::new().format(index).as_bytes(), *item, out);
+                write_item(index, item, out);
             }
         }),
     }
@@ -60,26 +92,60 @@ fn write_array(array: Array, out: &mut Vec<u8>) {
 #[inline]
 fn write_framed(out: &mut Vec<u8>, write_elements: impl FnOnce(&mut Vec<u8>)) {
     let start = out.len();
-    append(&[0; 4], out);
+    out.extend_from_slice(&[0; 4]);
     write_elements(out);
     out.push(0);
     let size = (out.len() - start) as u32;
     out[start..start + 4].copy_from_slice(&size.to_le_bytes());
 }
 
+/// Appends the element that stands at `index` in an array.
 #[inline(always)]
-fn write_element(name: &[u8], value: Value, out: &mut Vec<u8>) {
-    out.push(type_code(value));
-    append(name, out);
-    out.push(0);
-    write_value(value, out);
+pub fn write_item(index: usize, item: &Value, out: &mut Vec<u8>) {
+    match index as u64 {
+        ..10 => out.extend_from_slice(&[type_code(*item), b'0' + index as u8, 0]),
+        ..digits::TOO_LARGE => fill::<16>(
+            out,
+            #[inline(always)]
+            |room| {
+                let (name, size) = digits::text(index as u32);
+                room[0] = type_code(*item);
+                room[1..9].copy_from_slice(&name);
+                size + 2
+            },
+        ),
+        _ => append_long([type_code(*item)], itoa::Buffer::new().format(index).as_bytes(), [0], out),
+    }
+    write_after::<0>(item, out);
 }
 
 /// Appends any value, even a missing one, with its type: the form for our own buffers and spill files.
 #[inline]
 pub fn write_tagged(value: Value, out: &mut Vec<u8>) {
-    out.push(type_code(value));
-    write_value(value, out);
+    write_lent(&value, out);
+}
+
+/// As [`write_tagged`], for the loops in which a call or a copy would show.
+#[inline(always)]
+pub fn write_lent(value: &Value, out: &mut Vec<u8>) {
+    write_after::<1>(value, out);
+}
+
+/// As [`write_tagged`], for one of many small buffers, which the usual room to spare would bloat.
+pub fn write_snugly(value: Value, out: &mut Vec<u8>) {
+    thread_local!(static BYTES: RefCell<Vec<u8>> = const { RefCell::new(Vec::new()) });
+    match size(value) {
+        // So that no thread keeps a large buffer.
+        large @ 1024.. => {
+            out.reserve_exact(large + 64);
+            write_tagged(value, out);
+        }
+        _ => BYTES.with_borrow_mut(|bytes| {
+            bytes.clear();
+            write_tagged(value, bytes);
+            out.extend_from_slice(bytes);
+        }),
+    }
 }
 
 /// The size of the value as BSON, without its type.
