@@ -22,8 +22,8 @@ const MOST_NAMED: usize = 10;
 const LOOK_AHEAD: usize = 2048;
 
 /// How many documents are decoded before they go down the pipeline, unless they fill so many bytes first.
-const BATCH: usize = 16;
-const BATCH_SIZE: usize = 8 << 10;
+const BATCH: usize = 24;
+const BATCH_SIZE: usize = 12 << 10;
 
 /// The documents that begin in `range`.
 pub struct Chunk<'a> {

@@ -69,12 +69,11 @@ pub struct Pattern {
 }
 
 impl Pattern {
-    /// Anything may follow `literal`.
-    pub fn starting_with(literal: &[u8]) -> Self {
-        let (mut low, mut high) = ([0; WIDTH], [u8::MAX; WIDTH]);
-        low[..literal.len()].copy_from_slice(literal);
-        high[..literal.len()].copy_from_slice(literal);
-        Self { low, high }
+    pub const ANY: Self = Self { low: [0; WIDTH], high: [u8::MAX; WIDTH] };
+
+    pub fn require(&mut self, at: usize, literal: &[u8]) {
+        self.low[at..at + literal.len()].copy_from_slice(literal);
+        self.high[at..at + literal.len()].copy_from_slice(literal);
     }
 
     pub fn restrict(&mut self, at: usize, range: RangeInclusive<u8>) {

@@ -27,7 +27,9 @@ impl<'a, T: Copy> Builder<'a, T> {
     #[inline(always)]
     pub fn push(&mut self, item: T) -> &mut T {
         if self.next == self.end {
-            *self = Self::with_more_room(self.items(), self.arena);
+            let (start, capacity) = Self::move_to_more_room(self.items(), self.arena);
+            // SAFETY: it has the items at its start, and room for more.
+            (self.start, self.next, self.end) = unsafe { (start, start.add(self.items().len()), start.add(capacity)) };
         }
         let mut place = self.next;
         // SAFETY: the place lies before the end, and nothing else refers to it.
@@ -40,14 +42,12 @@ impl<'a, T: Copy> Builder<'a, T> {
 
     #[cold]
     #[inline(never)]
-    fn with_more_room(items: &[T], arena: &'a Arena) -> Self {
-        let mut larger = Self::new(2 * items.len() + 4, arena);
+    fn move_to_more_room(items: &[T], arena: &'a Arena) -> (NonNull<T>, usize) {
+        let capacity = 2 * items.len() + 4;
+        let start = Self::new(capacity, arena).start;
         // SAFETY: the new allocation is larger, and apart from the old.
-        unsafe {
-            larger.start.as_ptr().copy_from_nonoverlapping(items.as_ptr(), items.len());
-            larger.next = larger.start.add(items.len());
-        }
-        larger
+        unsafe { start.as_ptr().copy_from_nonoverlapping(items.as_ptr(), items.len()) };
+        (start, capacity)
     }
 
     #[inline(always)]

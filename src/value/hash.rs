@@ -7,7 +7,7 @@ use std::hash::{BuildHasher, Hasher};
 
 use foldhash::quality::FixedState;
 
-use super::{Collation, Value, compare_numbers, key};
+use super::{Collation, Field, Value, View, compare_numbers, key};
 
 #[inline(always)]
 pub fn of(value: &Value, collation: Collation) -> u64 {
@@ -56,10 +56,12 @@ fn of_double(x: f64) -> u64 {
 
 #[inline(never)]
 fn of_container(value: Value, collation: Collation) -> u64 {
+    let with_field = |hash, field: &Field| chain(hash ^ of_bytes(field.name), of(&field.value, collation));
     match value {
-        Value::Document(fields) => {
-            fields.iter().fold(1, |hash, field| chain(hash ^ of_bytes(field.name), of(&field.value, collation)))
-        }
+        Value::Document(document) => match document.view() {
+            View::Built(fields) => fields.iter().filter(|field| !field.value.is_missing()).fold(1, with_field),
+            View::Raw(_) => document.iter().fold(1, |hash, field| with_field(hash, &field)),
+        },
         _ => value.as_array().into_iter().flatten().fold(2, |hash, item| chain(hash, of(&item, collation))),
     }
 }

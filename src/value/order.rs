@@ -41,10 +41,7 @@ pub fn equal(a: Value, b: Value, collation: Collation) -> bool {
 
 #[inline(never)]
 fn equal_otherwise(a: &Value, b: &Value, collation: Collation) -> bool {
-    let (Value::Document(a), Value::Document(b)) = (*a, *b) else { return compare(*a, *b, collation).is_eq() };
-    let mut others = b.iter();
-    let is_same = |a: Field, b: Field| same_bytes(a.name, b.name) && equal(a.value, b.value, collation);
-    a.iter().all(|field| others.next().is_some_and(|other| is_same(field, other))) && others.next().is_none()
+    compare(*a, *b, collation).is_eq()
 }
 
 /// A total order, in which NaN is the least number and equal to itself.

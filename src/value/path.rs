@@ -5,7 +5,7 @@ use std::fmt;
 use anyhow::{Result, ensure};
 use bstr::ByteSlice;
 
-use super::{Arena, Array, Builder, Document, Field, MAX_DEPTH, Value, View};
+use super::{Arena, Array, Builder, Document, Field, MAX_DEPTH, Value, View, same_name};
 use crate::error::Mark;
 
 /// The names of a path from the pipeline. With none, it is the whole document.
@@ -105,32 +105,49 @@ impl<'a> Opened<'a> {
 
 #[inline(never)]
 fn find<'a>(names: &[&[u8]], document: Document<'a>, arena: &'a Arena) -> &'a Value<'a> {
-    lend(names, document).unwrap_or_else(|| read_into(names, document, arena))
+    match follow(names, document) {
+        Ok(value) => value,
+        Err((rest, document)) => read_into(rest, document, arena),
+    }
 }
 
 #[inline(always)]
-fn lend<'a>(names: &[&[u8]], mut document: Document<'a>) -> Option<&'a Value<'a>> {
-    let (mut name, mut rest) = names.split_first()?;
-    loop {
-        let View::Built(fields) = document.view() else { return None };
-        let (mut fields, mut may_have_copy) = (fields.iter(), false);
-        let value = loop {
-            match fields.next() {
-                None => return (!may_have_copy).then_some(&Value::Missing),
-                Some(field) if field.name.len() != name.len() => {}
-                // No stage adds a name that is there already, so no copy of it can have come first.
-                Some(field) if field.name.as_ptr() == name.as_ptr() => break &field.value,
-                Some(_) => may_have_copy = true,
-            }
-        };
-        let Some(next) = rest.split_first() else { return Some(value) };
-        (document, (name, rest)) = (value.as_document()?, next);
+fn lend<'a>(names: &[&[u8]], document: Document<'a>) -> Option<&'a Value<'a>> {
+    follow(names, document).map_or_else(|(rest, document)| is_absent(rest, document).then_some(&Value::Missing), Some)
+}
+
+/// Follows `names` by their addresses alone. Where that fails, it gives the names left and the document reached.
+#[inline(always)]
+fn follow<'a, 'n>(
+    mut names: &'n [&'n [u8]],
+    mut document: Document<'a>,
+) -> Result<&'a Value<'a>, (&'n [&'n [u8]], Document<'a>)> {
+    while let ([name, rest @ ..], View::Built(fields)) = (names, document.view()) {
+        // No stage adds a name that is there already, so no other copy of it can come before the plan's own.
+        match fields.iter().find(|field| std::ptr::eq(field.name, *name)) {
+            Some(field) if rest.is_empty() => return Ok(&field.value),
+            Some(Field { value: Value::Document(inner), .. }) => (names, document) = (rest, *inner),
+            _ => break,
+        }
     }
+    Err((names, document))
+}
+
+/// Whether it is plain that `document` lacks the first of `names`.
+#[inline(never)]
+fn is_absent(names: &[&[u8]], document: Document) -> bool {
+    let ([name, ..], View::Built(fields)) = (names, document.view()) else { return false };
+    !fields.iter().any(|field| same_name(field.name, name))
 }
 
 #[inline(never)]
 fn read_into<'a>(names: &[&[u8]], document: Document<'a>, arena: &'a Arena) -> &'a Value<'a> {
-    arena.alloc(read(names, document.into(), arena))
+    let [name, rest @ ..] = names else { return arena.alloc(document.into()) };
+    match document.get(name) {
+        Value::Missing => &Value::Missing,
+        value if rest.is_empty() => arena.alloc(value),
+        value => arena.alloc(read(rest, value, arena)),
+    }
 }
 
 #[inline]

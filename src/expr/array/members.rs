@@ -34,7 +34,10 @@ impl<'a> Members<'a> {
     #[inline(always)]
     pub fn position(&self, value: Value) -> Option<usize> {
         match self.slots {
-            [] => self.items.iter().position(|item| equal(*item, value, self.collation)),
+            [] => self.items.iter().position(
+                #[inline(always)]
+                |item| equal(*item, value, self.collation),
+            ),
             slots => Some(slots[self.slot(value, slots)]).filter(|at| *at != VACANT).map(|at| at as usize),
         }
     }

@@ -104,11 +104,13 @@ impl Pattern {
     /// The test of a query, which text that is not valid UTF-8 never passes.
     #[inline]
     pub fn is_match(&self, text: &[u8]) -> Result<bool> {
-        self.with_scratch(|scratch| match self.regex.captures_read_at(scratch, text, 0) {
-            Ok(found) => Ok(found.is_some()),
-            Err(error) if INVALID_UTF8.contains(&error.code()) => Ok(false),
-            Err(error) => Err(self.failure(&error, text)),
-        })
+        // PCRE2's own check takes several times as long as most searches.
+        if simdutf8::basic::from_utf8(text).is_err() {
+            return Ok(false);
+        }
+        let found =
+            self.with_scratch(|scratch| self.unchecked().captures_read_at(scratch, text, 0).map(|it| it.is_some()));
+        found.map_err(|error| self.failure(&error, text))
     }
 
     /// Shows `visit` the matches from left to right, until it answers false. It must not search itself.

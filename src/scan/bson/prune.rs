@@ -3,17 +3,19 @@
 //! Every length that is followed is checked against its parent, and whatever is kept has sound framing throughout.
 //! As in JSON, documents tend to repeat their names in order, so the headers last seen are tried first.
 
+use std::iter::successors;
+use std::num::NonZeroU8;
 use std::ops::Range;
 
-use anyhow::Result;
+use anyhow::{Error, Result};
 
-use super::expected::{Cursor, Expected};
+use super::expected::{Cursor, Expected, List, Padded};
 use super::{framed, misframed};
 use crate::plan::Needs;
 use crate::scan::chunk::Decoder;
 use crate::scan::member::Member;
 use crate::scan::vector::{Window, call_for};
-use crate::value::bson::{self, ARRAY, DOCUMENT, Element, Elements};
+use crate::value::bson::{self, ARRAY, DOCUMENT, Element};
 use crate::value::{Arena, Builder, Document, Field, Value};
 
 /// How many headers are remembered, and how many containers in a row must differ before they are learned anew.
@@ -23,7 +25,6 @@ const PATIENCE: u32 = 4;
 /// Prunes the documents, or the arrays, that stand at one place.
 pub struct Pruner<'p> {
     is_whole: bool,
-    depth: usize,
     /// For arrays, one that stands for every item.
     members: Vec<Needed<'p>>,
     /// The [`mark`]s of the needed names.
@@ -31,12 +32,12 @@ pub struct Pruner<'p> {
     /// The `bit`s of all the members, and one more that is never seen if they do not have one each.
     bits: u64,
     /// How recent containers began.
-    expected: Vec<Expected>,
+    expected: List,
     /// A document that has all of `expected` has every needed field.
     expects_all: bool,
     surprises: u32,
     /// How many members to make room for.
-    width: u8,
+    width: NonZeroU8,
 }
 
 struct Needed<'p> {
@@ -45,6 +46,8 @@ struct Needed<'p> {
     /// For noting that it has been seen.
     bit: u64,
     needs: &'p Needs,
+    /// That of the container in which it stands.
+    depth: usize,
     /// For when it is a document, and an array. Each is made when the first comes.
     inner: [Option<Box<Pruner<'p>>>; 2],
 }
@@ -53,12 +56,6 @@ struct Needed<'p> {
 #[inline(always)]
 fn mark(head: u64) -> u64 {
     1 << (head.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 58)
-}
-
-/// All the bytes that may be looked at, and where what is kept goes.
-struct Scene<'a> {
-    input: &'a [u8],
-    arena: &'a Arena,
 }
 
 impl<'p> Decoder<'p> for Pruner<'p> {
@@ -74,20 +71,23 @@ impl<'p> Decoder<'p> for Pruner<'p> {
         arena: &'a Arena,
     ) -> Result<(Document<'a>, usize)> {
         let Some(raw) = framed(input, within.start) else { return Err(misframed(&input[within.start..])) };
-        let mut value = Value::Null;
-        let outcome = match self.is_whole {
-            true => bson::check_elements(raw, 1),
-            false => call_for!(W, Self::prune::<W, Field>, self, raw, &Scene { input, arena }, &mut value),
+        let (mut value, invalid) = (Value::Null, |error: Error| error.context("invalid BSON"));
+        let padded = || Padded::new(&input[within.start..], raw.len(), arena).elements();
+        let document = match if self.is_whole { None } else { padded() } {
+            Some(cursor) => {
+                call_for!(W, Self::prune::<W, Field>, self, cursor, arena, &mut value).map_err(invalid)?;
+                value.as_document().unwrap_or(Document::EMPTY)
+            }
+            _ => bson::check_elements(raw, 1).map(|()| Document::raw(raw)).map_err(invalid)?,
         };
-        outcome.map_err(|error| error.context("invalid BSON"))?;
-        Ok((value.as_document().unwrap_or(Document::raw(raw)), within.start + raw.len()))
+        Ok((document, within.start + raw.len()))
     }
 }
 
 impl<'p> Pruner<'p> {
     /// `array` is the name of an array, by which its items go in errors.
     fn at(depth: usize, array: Option<&'static [u8]>, needs: &'p Needs) -> Self {
-        let needed = |name, bit, needs| Needed { name, head: bson::head(name), bit, needs, inner: [None, None] };
+        let needed = |name, bit, needs| Needed { name, head: bson::head(name), bit, needs, depth, inner: [None, None] };
         let field = |(at, (name, inner)): (u32, &'p (_, _))| needed(*name, if at < 63 { 1 << at } else { 0 }, inner);
         let members = match array {
             Some(name) => vec![needed(name, 0, needs)],
@@ -96,64 +96,55 @@ impl<'p> Pruner<'p> {
         let marks = members.iter().fold(0, |marks, member| marks | mark(member.head));
         let bits = !u64::MAX.unbounded_shl(members.len() as u32);
         let (expects_all, width) = (members.is_empty(), if array.is_some() { 8 } else { members.len().min(64) as u8 });
-        Self {
-            is_whole: needs.is_whole(),
-            depth,
-            members,
-            marks,
-            bits,
-            expected: Vec::new(),
-            expects_all,
-            surprises: 0,
-            width,
-        }
+        let width = NonZeroU8::new(width).unwrap_or(NonZeroU8::MIN);
+        Self { is_whole: needs.is_whole(), members, marks, bits, expected: None, expects_all, surprises: 0, width }
     }
 
-    /// The needed members of a framed container. It stops at the last of them.
+    /// The needed members of a container. It stops at the last of them.
     #[inline(always)]
     fn prune<'a, W: Window, M: Member<'a>>(
         &mut self,
-        raw: &'a [u8],
-        scene: &Scene<'a>,
+        mut cursor: Cursor<'a>,
+        arena: &'a Arena,
         out: &mut Value<'a>,
     ) -> Result<()> {
-        let mut kept = Builder::new(self.width.into(), scene.arena);
-        let Some(mut cursor) = Cursor::new(raw, scene.input) else {
-            return self.prune_rest::<W, M>((Elements::new(raw), kept, 0), scene, out);
-        };
-        let mut expected = self.expected.iter();
-        let unmet = loop {
-            let Some(next) = expected.as_slice().first() else { break 0 };
-            let Some(bytes) = cursor.take::<W>(next) else { break expected.len() };
-            expected.next();
+        let (mut kept, mut expected) = (Builder::new(self.width.get().into(), arena), self.expected.as_deref());
+        while let Some(next) = expected
+            && let Some(value) = cursor.take::<W>(next)
+        {
             if next.kept != 0 {
-                let element = Element { code: next.kept, head: 0, name: next.name, bytes };
                 let out = kept.push(M::named(|| next.name)).value();
-                keep::<W>(element, || (&mut self.members[next.place], self.depth), scene, out)?;
+                keep::<W>((next.kept, value), || &mut self.members[next.place], arena, out)?;
             }
-        };
-        if cursor.is_at_end() || unmet == 0 && self.expects_all {
+            expected = next.next.as_deref();
+        }
+        if expected.is_none() && self.expects_all || cursor.is_at_end() {
             (self.surprises, *out) = (0, M::container(kept.finish()));
             return Ok(());
         }
-        self.prune_rest::<W, M>((cursor.rest(), kept, self.expected.len() - unmet), scene, out)
+        let unmet = expected.map(|unmet| unmet.count);
+        self.prune_rest::<W, M>((cursor, kept, unmet), arena, out)
     }
 
-    /// Goes on after `met` elements that were as expected.
+    /// Goes on after the elements that were as expected. `unmet` is the count of the first that was not.
     #[inline(never)]
     fn prune_rest<'a, W: Window, M: Member<'a>>(
         &mut self,
-        (mut elements, mut kept, met): (Elements<'a>, Builder<'a, M>, usize),
-        scene: &Scene<'a>,
+        (cursor, mut kept, unmet): (Cursor<'a>, Builder<'a, M>, Option<usize>),
+        arena: &'a Arena,
         out: &mut Value<'a>,
     ) -> Result<()> {
-        self.surprises = if met < self.expected.len() { self.surprises + 1 } else { 0 };
+        let all = successors(self.expected.as_deref(), |it| it.next.as_deref());
+        let last_met = all.take_while(|it| Some(it.count) != unmet).last();
+        let (met, mut seen) = last_met.map_or((0, 0), |last| (last.count, last.seen));
+        self.surprises = if unmet.is_some() { self.surprises + 1 } else { 0 };
         if self.surprises == PATIENCE {
-            self.expected.truncate(met);
+            Expected::truncate(&mut self.expected, met);
             self.expects_all = false;
         }
-        let mut seen = self.expected[..met].last().map_or(0, |last| last.seen);
-        let mut learns = met == self.expected.len();
+        let mut to_learn =
+            if unmet.is_none() || self.surprises == PATIENCE { MOST_EXPECTED.saturating_sub(met) } else { 0 };
+        let (rest, mut elements) = cursor.rest();
         while seen != self.bits {
             let Some(element) = elements.next() else {
                 elements.finish()?;
@@ -169,9 +160,11 @@ impl<'p> Pruner<'p> {
             if let Some(needed) = place.map(|place| &mut self.members[place]) {
                 seen |= needed.bit;
                 let out = kept.push(M::named(|| needed.name)).value();
-                keep::<W>(Element { name: needed.name, ..element }, || (needed, self.depth), scene, out)?;
+                keep::<W>((element.code, rest.narrow(element.bytes)), || needed, arena, out)?;
             }
-            learns = learns && self.expected.len() < MOST_EXPECTED && self.learn(element, place, seen);
+            if to_learn > 0 {
+                to_learn = if self.learn(element, place, seen) { to_learn - 1 } else { 0 };
+            }
         }
         *out = M::container(kept.finish());
         Ok(())
@@ -180,61 +173,60 @@ impl<'p> Pruner<'p> {
     /// Whether the element can be expected from now on.
     #[inline(never)]
     fn learn(&mut self, element: Element, place: Option<usize>, seen: u64) -> bool {
-        let next = Expected::new(element, place.map(|place| (place, self.members[place].name)), seen);
-        self.expects_all = next.is_some() && seen == self.bits;
-        next.map(|next| self.expected.push(next)).is_some()
+        let needed = place.map(|place| (place, self.members[place].name));
+        let is_learned = Expected::append(&mut self.expected, element, needed, seen);
+        self.expects_all = is_learned && seen == self.bits;
+        is_learned
     }
 }
 
-/// `needed` gives what is needed of the element, and the depth at which it stands.
+/// Reads a value of type `code`, of which `needed` tells.
 #[inline(always)]
 fn keep<'a, 'n, 'p: 'n, W: Window>(
-    element: Element<'a>,
-    needed: impl FnOnce() -> (&'n mut Needed<'p>, usize),
-    scene: &Scene<'a>,
+    (code, value): (u8, Padded<'a>),
+    needed: impl FnOnce() -> &'n mut Needed<'p>,
+    arena: &'a Arena,
     out: &mut Value<'a>,
 ) -> Result<()> {
-    #[inline(always)]
-    fn scalar<'a>(code: u8, element: Element<'a>, out: &mut Value<'a>) -> Result<()> {
-        Element { code, ..element }.check_frame().map(|()| *out = bson::read_value(code, element.bytes))
-    }
     // A copy of the code for each common type spares a second choice between them.
-    let (needed, depth) = match element.code {
-        1 => return scalar(1, element, out),
-        2 => return scalar(2, element, out),
-        9 => return scalar(9, element, out),
-        16 => return scalar(16, element, out),
-        18 => return scalar(18, element, out),
-        _ => needed(),
-    };
-    match (element.code, &mut needed.inner) {
-        (DOCUMENT, [Some(inner), _]) if bson::is_framed(DOCUMENT, element.bytes) => match inner.members.is_empty() {
-            true => *out = Document::EMPTY.into(),
-            false => call_for!(W, Pruner::prune::<W, Field>, &mut **inner, element.bytes, scene, out)?,
-        },
-        (ARRAY, [_, Some(inner)]) if bson::is_framed(ARRAY, element.bytes) => {
-            call_for!(W, Pruner::prune::<W, Value>, &mut **inner, element.bytes, scene, out)?;
+    *out = match code {
+        1 => bson::read_value(1, value.bytes()),
+        2 if bson::is_framed(2, value.bytes()) => bson::read_value(2, value.bytes()),
+        9 => bson::read_value(9, value.bytes()),
+        16 => bson::read_value(16, value.bytes()),
+        18 => bson::read_value(18, value.bytes()),
+        _ => {
+            let needed = needed();
+            match (code, &mut needed.inner, value.elements()) {
+                (DOCUMENT, [Some(inner), _], Some(_)) if inner.members.is_empty() => Document::EMPTY.into(),
+                (DOCUMENT, [Some(inner), _], Some(cursor)) => {
+                    return call_for!(W, Pruner::prune::<W, Field>, &mut **inner, cursor, arena, out);
+                }
+                (ARRAY, [_, Some(inner)], Some(cursor)) => {
+                    return call_for!(W, Pruner::prune::<W, Value>, &mut **inner, cursor, arena, out);
+                }
+                _ => return keep_other::<W>((code, value), needed, arena, out),
+            }
         }
-        (code, _) => keep_other::<W>((code, element.bytes), (needed, depth), scene, out)?,
-    }
+    };
     Ok(())
 }
 
-/// A value that is needed whole, or the first container of its kind at this place.
+/// A value that is needed whole or is damaged, or the first container of its kind at this place.
 #[inline(never)]
 fn keep_other<'a, W: Window>(
-    (code, bytes): (u8, &'a [u8]),
-    (needed, depth): (&mut Needed, usize),
-    scene: &Scene<'a>,
+    (code, value): (u8, Padded<'a>),
+    needed: &mut Needed,
+    arena: &'a Arena,
     out: &mut Value<'a>,
 ) -> Result<()> {
-    let element = Element { code, head: 0, name: needed.name, bytes };
+    let element = Element { code, head: needed.head, name: needed.name, bytes: value.bytes() };
     if needed.needs.is_whole() || !matches!(code, DOCUMENT | ARRAY) {
-        return element.check(depth).map(|()| *out = element.field().value);
+        return element.check(needed.depth).map(|()| *out = element.field().value);
     }
     element.check_frame()?;
-    bson::check_depth(depth + 1)?;
-    needed.inner[usize::from(code == ARRAY)] =
-        Some(Box::new(Pruner::at(depth + 1, (code == ARRAY).then_some(needed.name), needed.needs)));
-    keep::<W>(element, || (needed, depth), scene, out)
+    bson::check_depth(needed.depth + 1)?;
+    let inner = Pruner::at(needed.depth + 1, (code == ARRAY).then_some(needed.name), needed.needs);
+    needed.inner[usize::from(code == ARRAY)] = Some(Box::new(inner));
+    keep::<W>((code, value), || needed, arena, out)
 }

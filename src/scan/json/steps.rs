@@ -117,7 +117,7 @@ impl<'p> Steps<'p> {
         let mut all = Vec::<Step>::with_capacity(CAPACITY + 1);
         let [unknown, inside, root] = [0, 1, 2].map(|at| address(&mut all, at));
         let blank = Step {
-            text: Pattern::starting_with(&[]),
+            text: Pattern::ANY,
             next: [None; 4],
             size: 0,
             action: Action::Nothing,
@@ -226,8 +226,8 @@ impl<'p> Steps<'p> {
         }
         let (Found { action, name, to, inside }, size) = (found, literal.len());
         let blank = Step { width: 4, ..*self.get(self.unknown) };
-        let mut step =
-            Step { text: Pattern::starting_with(literal), size: size as u8, action, name, to, from, ..blank };
+        let mut step = Step { size: size as u8, action, name, to, from, ..blank };
+        step.text.require(0, literal);
         if let Some(to) = inside {
             step.inside = self.push(Step { to, ..blank });
         }

@@ -3,7 +3,7 @@
 use anyhow::{Result, bail};
 use hashbrown::HashSet;
 
-use super::index::{Index, Keys};
+use super::index::{Index, Keys, deduplicate};
 use super::probe::each_value;
 use super::{Gathered, field_path, other_side};
 use crate::exec::{Emit, Env, Stream};
@@ -11,7 +11,7 @@ use crate::expr::{Expr, Row, named};
 use crate::plan::{Compiler, Needs, Plan};
 use crate::query::{Filter, reach};
 use crate::stage::{Flow, Stage, Stages, one};
-use crate::value::{ArenaVec, Collation, Path, Spec, Value};
+use crate::value::{ArenaVec, Collation, Path, Spec, Value, key};
 
 struct GraphLookup {
     other: Plan,
@@ -61,14 +61,16 @@ impl GraphLookup {
     fn search(&self, row: &Row, emit: Emit) -> Result<()> {
         let Some(index) = &self.index else { bail!("the other side of the join was not prepared") };
         let (mut frontier, mut next) = (Keys::default(), Keys::default());
-        each_value(self.start.eval(row)?, &[], &mut |value| frontier.add(value, self.collation));
-        let (mut searched, mut visited) = (HashSet::<&[u8]>::new(), HashSet::new());
+        each_value(self.start.eval(row)?, &[], &mut |value| frontier.push(value));
+        let (mut searched, mut visited) = (HashSet::new(), HashSet::new());
         let (mut items, mut gathered) = (ArenaVec::new_in(row.arena), Gathered::default());
         for depth in 0..=self.max_depth {
-            for key in frontier.distinct().into_iter().filter(|key| searched.insert(row.arena.alloc_slice_copy(key))) {
+            // In the order of their keys, which decides the order of the results.
+            deduplicate(&mut frontier, self.collation);
+            for key in frontier.iter().filter(|key| searched.insert(key::to_vec(**key, self.collation))) {
                 index.find_key(key, row.arena, |(position, document)| {
                     if visited.insert(position) && self.filter.matches(&row.with_document(document))? {
-                        each_value(document.into(), &self.from.0, &mut |value| next.add(value, self.collation));
+                        each_value(document.into(), &self.from.0, &mut |value| next.push(value));
                         let with_depth = |field: &Path| field.set(document, Value::Long(depth), row.arena).into();
                         items.push(self.depth_field.as_ref().map_or(gathered.add(document)?, with_depth));
                     }
@@ -111,14 +113,10 @@ impl Stage for GraphLookup {
     fn prepare(&mut self, env: Env<'static>) -> Result<()> {
         self.other.prepare(env)?;
         // Unlike in `$lookup`, null does not find a missing field.
-        let keys_of = |row: &Row, keys: &mut Keys| {
-            reach::each(&self.to, row.document, |value| {
-                if !value.is_missing() {
-                    keys.add(value, self.collation)
-                }
-            })
-        };
-        self.index = Some(Index::build(self.other.run(env)?, env, keys_of)?);
+        let index = Index::build(self.other.run(env)?, env, self.collation, |row, keys| {
+            reach::each(&self.to, row.document, |value| keys.extend(Some(value).filter(|it| !it.is_missing())));
+        });
+        self.index = Some(index?);
         Ok(())
     }
 

@@ -1,6 +1,6 @@
 //! The other side of a join, hashed once, in memory or in a spill file.
 //!
-//! Records are sorted by the hash of their key and laid end to end. A directory gives the stretch for each range of
+//! A record is the hash of a key, then that key and a document. They are sorted by hash and laid end to end. A directory gives the stretch for each range of
 //! hashes, so a look-up reads one short stretch wherever the records are.
 
 use std::sync::{Mutex, PoisonError};
@@ -10,58 +10,22 @@ use smallvec::SmallVec;
 
 use crate::exec::{Env, Held, Record, Sorter, SpillFile, Spool, Stream, lock};
 use crate::expr::Row;
-use crate::scan::prefetch;
-use crate::value::{Arena, Collation, Document, Value, bson, hash, key, same_bytes};
+use crate::scan::prefetch_at;
+use crate::value::slots::OVERLAP;
+use crate::value::{Arena, Collation, Document, Value, bson, compare, equal, hash};
 
 /// The keys of one document, or of one look-up.
-#[derive(Default)]
-pub struct Keys {
-    bytes: Vec<u8>,
-    ends: SmallVec<[usize; 4]>,
-}
+pub type Keys<'a> = SmallVec<[Value<'a>; 4]>;
 
-impl Keys {
-    /// Runs `task` with an empty set of keys, in this thread's buffer.
-    #[inline]
-    pub fn with<T>(task: impl FnOnce(&mut Self) -> T) -> T {
-        thread_local!(static BUFFER: std::cell::Cell<Vec<u8>> = const { std::cell::Cell::new(Vec::new()) });
-        let mut keys = Self { bytes: BUFFER.take(), ends: SmallVec::new() };
-        keys.clear();
-        let outcome = task(&mut keys);
-        BUFFER.set(keys.bytes);
-        outcome
-    }
+/// The key of documents that every look-up must consider. A real key like it only finds too many.
+pub const WILDCARD: Value = Value::MinKey;
 
-    #[inline]
-    pub fn add(&mut self, value: Value, collation: Collation) {
-        key::write(value, collation, &mut self.bytes);
-        self.ends.push(self.bytes.len());
-    }
-
-    /// Adds the key that no value has, for documents that every look-up must consider.
-    pub fn add_wildcard(&mut self) {
-        self.ends.push(self.bytes.len());
-    }
-
-    pub fn clear(&mut self) {
-        self.bytes.clear();
-        self.ends.clear();
-    }
-
-    pub fn is_empty(&self) -> bool {
-        self.ends.is_empty()
-    }
-
-    #[inline]
-    pub fn distinct(&self) -> SmallVec<[&[u8]; 4]> {
-        let mut start = 0;
-        let mut keys: SmallVec<_> =
-            self.ends.iter().map(|&end| &self.bytes[std::mem::replace(&mut start, end)..end]).collect();
-        if keys.len() > 1 {
-            keys.sort_unstable();
-            keys.dedup();
-        }
-        keys
+/// Drops all but one of each key.
+#[inline(always)]
+pub fn deduplicate(keys: &mut Keys, collation: Collation) {
+    if keys.len() > 1 {
+        keys.sort_unstable_by(|a, b| compare(*a, *b, collation));
+        keys.dedup_by(|a, b| equal(*a, *b, collation));
     }
 }
 
@@ -74,7 +38,9 @@ pub struct Index {
     records: Store,
     /// Large documents with several keys, which are stored once. Their records hold a number in place of them.
     shared: Spool,
+    /// Some record has the [`WILDCARD`] for its key.
     has_wildcards: bool,
+    collation: Collation,
     _held: Held,
 }
 
@@ -83,49 +49,54 @@ enum Store {
     Disk(SpillFile),
 }
 
-/// How many records share a range, on average.
-const PER_RANGE: usize = 2;
-
 /// The size of a payload that is the number of a shared document. No document is this small.
 const SHARED: usize = 4;
 
 impl Index {
-    pub fn build(input: Stream, env: Env, keys_of: impl Fn(&Row, &mut Keys) + Sync) -> Result<Self> {
+    pub fn build(
+        input: Stream,
+        env: Env,
+        collation: Collation,
+        keys_of: impl for<'a> Fn(&'a Row<'a>, &mut Keys<'a>) + Sync,
+    ) -> Result<Self> {
         let shared = Mutex::new(Spool::new(env.runtime));
         let sorted = Sorter::sort(input, env, |row, position, records| {
-            Keys::with(|keys| {
-                keys_of(row, keys);
-                let keys = keys.distinct();
-                let is_shared = keys.len() > 1 && bson::size(row.document.into()) > 256;
-                let number = is_shared.then(|| share(row.document, &mut lock(&shared))).transpose()?;
-                keys.iter().try_for_each(|key| {
-                    let write_key = |out: &mut Vec<u8>| {
-                        out.extend_from_slice(&hash::of_bytes(key).to_be_bytes());
-                        out.extend_from_slice(key);
-                    };
-                    records.push(position, write_key, |out| match number {
-                        Some(number) => out.extend_from_slice(&number),
-                        None => bson::write_document(row.document, out),
-                    })
-                })
+            let mut keys = Keys::new();
+            keys_of(row, &mut keys);
+            deduplicate(&mut keys, collation);
+            let is_shared = keys.len() > 1 && bson::size(row.document.into()) > 256;
+            let number = is_shared.then(|| share(row.document, &mut lock(&shared))).transpose()?;
+            keys.iter().try_for_each(|key| {
+                let hash = hash::of(key, collation).to_be_bytes();
+                records.push(
+                    position,
+                    |out| out.extend_from_slice(&hash),
+                    |out| {
+                        bson::write_lent(key, out);
+                        match number {
+                            Some(number) => out.extend_from_slice(&number),
+                            None => bson::write_document(row.document, out),
+                        }
+                    },
+                )
             })
         })?;
 
         let (budget, (count, size)) = (&env.runtime.budget, sorted.count_and_size());
-        let mut held = budget.hold(size + 8 * count / PER_RANGE);
+        let mut held = budget.hold(size + 8 * count);
         let file =
             (sorted.in_memory().is_none() || held.should_spill()).then(|| SpillFile::new(env.runtime)).transpose()?;
-        let ranges = (count / PER_RANGE).min(budget.for_stages() / 64).max(1);
+        let ranges = count.min(budget.for_stages() / 64).max(1);
         let (mut directory, mut bytes) = (Vec::with_capacity(ranges + 1), Vec::new());
         bytes.reserve_exact(if file.is_some() { 0 } else { size });
         held.set(8 * ranges + bytes.capacity());
         let (mut end, mut has_wildcards) = (0, false);
         for batch in sorted {
             for record in batch?.iter() {
-                let (hash, key) = split_key(record);
-                directory.resize(range_of(hash, ranges) + 1, end);
+                directory.resize(range_of(hash_of(record), ranges) + 1, end);
                 bytes.extend_from_slice(record.bytes);
-                (end, has_wildcards) = (end + record.bytes.len() as u64, has_wildcards || key.is_empty());
+                end += record.bytes.len() as u64;
+                has_wildcards |= record.payload()[0] == bson::type_code(WILDCARD);
             }
             if let Some(file) = &file {
                 file.append(&bytes)?;
@@ -139,42 +110,44 @@ impl Index {
             records: file.map_or(Store::Memory(bytes), Store::Disk),
             shared,
             has_wildcards,
+            collation,
             _held: held,
         })
     }
 
-    /// Overlaps the cache misses of looking up each of `values`.
-    pub fn prefetch<'v>(&self, values: impl Iterator<Item = Value<'v>>, collation: Collation) {
+    /// Overlaps the cache misses of looking up each of `keys`.
+    pub fn prefetch<'v>(&self, keys: impl Iterator<Item = &'v Value<'v>>) {
         let Store::Memory(bytes) = &self.records else { return };
-        let mut ranges = SmallVec::<[usize; 16]>::new();
-        Keys::with(|keys| {
-            for value in values {
-                keys.bytes.clear();
-                key::write(value, collation, &mut keys.bytes);
-                let range = range_of(hash::of_bytes(&keys.bytes), self.directory.len() - 1);
-                prefetch(&self.directory[range..], 1);
-                ranges.push(range);
-            }
-        });
-        for range in ranges {
-            prefetch(&bytes[self.directory[range] as usize..], 4);
+        let (mut ranges, mut count) = ([0; OVERLAP], 0);
+        for (range, key) in ranges.iter_mut().zip(keys) {
+            (*range, count) = (range_of(hash::of(key, self.collation), self.directory.len() - 1), count + 1);
+            prefetch_at(&self.directory, *range, 1);
         }
+        ranges[..count].iter().for_each(|range| prefetch_at(bytes, self.directory[*range] as usize, 3));
     }
 
-    /// Gives `take` each document that has one of `keys`, once and in the order of its collection.
-    #[inline]
+    /// Gives `take` each document that has one of `keys`, once and in the order of its collection. With `may_fail`,
+    /// that includes those whose own keys could not be worked out.
+    #[inline(always)]
     pub fn find<'a>(
         &'a self,
-        keys: &Keys,
+        (keys, may_fail): (&mut Keys, bool),
         arena: &'a Arena,
         mut take: impl FnMut(Found<'a>) -> Result<()>,
     ) -> Result<()> {
-        if keys.ends.len() == 1 && !self.has_wildcards {
-            return self.find_key(&keys.bytes, arena, take);
+        if may_fail && self.has_wildcards {
+            keys.push(WILDCARD);
         }
-        let mut keys = keys.distinct();
-        keys.extend(self.has_wildcards.then_some(&[][..]));
+        match &keys[..] {
+            [key] => self.find_key(key, arena, take),
+            _ => self.find_all(keys, arena)?.into_iter().try_for_each(&mut take),
+        }
+    }
+
+    #[inline(never)]
+    fn find_all<'a>(&'a self, keys: &mut Keys, arena: &'a Arena) -> Result<Vec<Found<'a>>> {
         let mut all = Vec::new();
+        deduplicate(keys, self.collation);
         for key in keys {
             self.find_key(key, arena, |found| {
                 all.push(found);
@@ -183,22 +156,22 @@ impl Index {
         }
         all.sort_unstable_by_key(|(position, _)| *position);
         all.dedup_by_key(|(position, _)| *position);
-        all.into_iter().try_for_each(&mut take)
+        Ok(all)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn find_key<'a>(
         &'a self,
-        key: &[u8],
+        key: &Value,
         arena: &'a Arena,
         mut take: impl FnMut(Found<'a>) -> Result<()>,
     ) -> Result<()> {
-        let hash = hash::of_bytes(key);
+        let hash = hash::of(key, self.collation);
         let range = range_of(hash, self.directory.len() - 1);
         let (start, end) = (self.directory[range], self.directory[range + 1]);
         let stretch = match &self.records {
             Store::Memory(bytes) => {
-                prefetch(&bytes[start as usize..], 4);
+                prefetch_at(bytes, start as usize + 64, 1);
                 &bytes[start as usize..end as usize]
             }
             Store::Disk(file) => {
@@ -207,11 +180,13 @@ impl Index {
                 stretch
             }
         };
-        for record in Record::all_in(stretch)
-            .filter(|record| matches!(split_key(*record), (other, found) if other == hash && same_bytes(found, key)))
-        {
-            let bytes = match <[u8; SHARED]>::try_from(record.payload()) {
-                Err(_) => record.payload(),
+        for record in Record::all_in(stretch) {
+            if hash_of(record) != hash || !bson::equals_tagged(record.payload(), key, self.collation) {
+                continue;
+            }
+            let stored = bson::split_tagged(record.payload()).1;
+            let bytes = match <[u8; SHARED]>::try_from(stored) {
+                Err(_) => stored,
                 Ok(number) => match self.shared.block(u32::from_le_bytes(number) as usize)? {
                     std::borrow::Cow::Borrowed(bytes) => bytes,
                     std::borrow::Cow::Owned(bytes) => arena.alloc_slice_copy(&bytes),
@@ -230,8 +205,8 @@ fn share(document: Document, shared: &mut Spool) -> Result<[u8; SHARED]> {
 }
 
 #[inline]
-fn split_key(record: Record<'_>) -> (u64, &[u8]) {
-    record.key().split_first_chunk().map_or((0, &[]), |(hash, key)| (u64::from_be_bytes(*hash), key))
+fn hash_of(record: Record) -> u64 {
+    record.order.first_chunk().map_or(0, |hash| u64::from_be_bytes(*hash))
 }
 
 #[inline]

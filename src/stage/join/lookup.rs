@@ -117,16 +117,15 @@ impl Lookup {
             _ => self.filter.matches(&row.with_document(document)),
         };
         let mut found = Vec::new();
-        Keys::with(|keys| {
-            self.probe.local_keys(&row, self.collation, keys)?;
-            index.find(keys, row.arena, |(_, document)| {
-                match (passes(document)?, self.each.steps.is_empty()) {
-                    (true, true) => take(document, Some(document))?,
-                    (true, false) => found.push(document),
-                    (false, _) => {}
-                }
-                Ok(())
-            })
+        let mut keys = Keys::new();
+        self.probe.local_keys(&row, &mut keys)?;
+        index.find((&mut keys, matches!(self.probe, Probe::Comparison(_))), row.arena, |(_, document)| {
+            match (passes(document)?, self.each.steps.is_empty()) {
+                (true, true) => take(document, Some(document))?,
+                (true, false) => found.push(document),
+                (false, _) => {}
+            }
+            Ok(())
         })?;
         if self.each.steps.is_empty() {
             return Ok(());
@@ -215,15 +214,16 @@ impl Stage for Lookup {
     fn prepare(&mut self, env: Env<'static>) -> Result<()> {
         self.once.prepare(env)?;
         self.each.prepare(env)?;
-        let keys_of = |row: &Row, keys: &mut Keys| self.probe.foreign_keys(row, self.collation, keys);
-        self.index = Some(Arc::new(Index::build(self.once.run(env)?, env, keys_of)?));
+        let index =
+            Index::build(self.once.run(env)?, env, self.collation, |row, keys| self.probe.foreign_keys(row, keys));
+        self.index = Some(Arc::new(index?));
         Ok(())
     }
 
     fn scout(&self) -> Option<Scout> {
         let (Probe::Fields { local, .. }, Some(index)) = (&self.probe, self.index.clone()) else { return None };
-        let (local, collation) = (local.clone(), self.collation);
-        Some(Box::new(move |documents| index.prefetch(documents.iter().map(|it| local.get(*it)), collation)))
+        let local = local.clone();
+        Some(Box::new(move |documents| index.prefetch(documents.iter().filter_map(|it| local.lend(*it)))))
     }
 
     fn explain(&self) -> Vec<String> {

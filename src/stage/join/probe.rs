@@ -2,11 +2,11 @@
 
 use anyhow::Result;
 
-use super::index::Keys;
+use super::index::{Keys, WILDCARD};
 use crate::expr::{Expr, Row};
 use crate::plan::Needs;
 use crate::query::{Filter, reach};
-use crate::value::{Collation, Path, Value};
+use crate::value::{Path, Value};
 
 pub enum Probe {
     /// Every document of the other side matches.
@@ -34,10 +34,10 @@ impl Side<'_> {
     }
 
     /// Fails if the comparison would.
-    fn add_keys(self, row: &Row, collation: Collation, keys: &mut Keys) -> Result<()> {
+    fn add_keys<'a>(self, row: &Row<'a>, keys: &mut Keys<'a>) -> Result<()> {
         match self.expr.eval(row)? {
-            value if !self.is_list => keys.add(value, collation),
-            Value::Array(items) => items.iter().for_each(|item| keys.add(item, collation)),
+            value if !self.is_list => keys.push(value),
+            Value::Array(items) => items.iter().for_each(|item| keys.push(item)),
             other => return Err(other.expected("an array for $in")),
         }
         Ok(())
@@ -77,40 +77,50 @@ impl Probe {
         }
     }
 
-    pub fn foreign_keys(&self, row: &Row, collation: Collation, keys: &mut Keys) {
+    pub fn foreign_keys<'a>(&self, row: &Row<'a>, keys: &mut Keys<'a>) {
         match self {
-            Self::Everything => keys.add(Value::Null, collation),
-            Self::Fields { foreign, .. } => {
-                reach::each(foreign, row.document, |value| keys.add(value.or_null(), collation))
-            }
+            Self::Everything => keys.push(Value::Null),
+            Self::Fields { foreign, .. } => reach::each(foreign, row.document, |value| keys.push(value.or_null())),
             // Whether a failure matters is for the rest of the query to say.
             Self::Comparison(filter) => {
                 let Some([foreign, local]) = sides(filter) else { return };
-                if foreign.add_keys(row, collation, keys).is_err() {
-                    keys.add_wildcard();
+                if foreign.add_keys(row, keys).is_err() {
+                    keys.push(WILDCARD);
                 } else if filter.follows_test() && local.can_fail() {
-                    keys.add(ANY, collation);
+                    keys.push(ANY);
                 }
             }
         }
     }
 
     /// `row` has the join's variables bound.
-    #[inline]
-    pub fn local_keys(&self, row: &Row, collation: Collation, keys: &mut Keys) -> Result<()> {
+    #[inline(always)]
+    pub fn local_keys<'a>(&self, row: &Row<'a>, keys: &mut Keys<'a>) -> Result<()> {
         match self {
-            Self::Everything => keys.add(Value::Null, collation),
+            Self::Fields { local, .. }
+                if let Some(value) = local.lend(row.document).filter(|it| !matches!(it, Value::Array(_))) =>
+            {
+                keys.push(value.or_null());
+                Ok(())
+            }
+            _ => self.gather_local_keys(row, keys),
+        }
+    }
+
+    #[inline(never)]
+    fn gather_local_keys<'a>(&self, row: &Row<'a>, keys: &mut Keys<'a>) -> Result<()> {
+        match self {
+            Self::Everything => keys.push(Value::Null),
             Self::Fields { local, .. } => {
-                each_value(row.document.into(), &local.0, &mut |value| keys.add(value, collation));
+                each_value(row.document.into(), &local.0, &mut |value| keys.push(value));
                 if keys.is_empty() {
-                    keys.add(Value::Null, collation);
+                    keys.push(Value::Null);
                 }
             }
             Self::Comparison(filter) if filter.is_ruled_out(row) => {}
-            Self::Comparison(filter) => match sides(filter).map_or(Ok(()), |[_, it]| it.add_keys(row, collation, keys))
-            {
+            Self::Comparison(filter) => match sides(filter).map_or(Ok(()), |[_, it]| it.add_keys(row, keys)) {
                 // It is an error only if some document gets as far as the comparison.
-                Err(_) if filter.follows_test() => keys.add(ANY, collation),
+                Err(_) if filter.follows_test() => keys.push(ANY),
                 outcome => outcome?,
             },
         }

@@ -32,8 +32,8 @@ pub struct Tree {
     is_inclusion: bool,
     /// Something is computed at or below this level, so whatever stands here becomes a document.
     computes: bool,
-    /// Some entry is not computed, so the fields of the input matter even to an inclusion.
-    passes_any: bool,
+    /// The names and places of the entries that a field of the input can matter to.
+    watched: Vec<(&'static [u8], usize)>,
     /// A field that ends up missing holds its place.
     leaves_gaps: bool,
 }
@@ -80,17 +80,24 @@ impl Tree {
     }
 
     fn push(&mut self, name: &'static [u8], action: Action) -> usize {
-        self.passes_any |= !matches!(action, Action::Compute(_));
+        // An inclusion puts what it computes at the end, even if the input has a field of that name.
+        if !self.is_inclusion || !matches!(action, Action::Compute(_)) {
+            self.watched.push((name, self.entries.len()));
+        }
         self.places.insert(name, self.entries.len());
         self.entries.push((name, action));
         self.entries.len() - 1
     }
 
-    #[inline(always)]
     fn find(&self, name: &[u8]) -> Option<usize> {
-        match self.entries.len() {
-            ..=FEW => self.entries.iter().position(|(other, _)| same_name(other, name)),
-            _ => self.places.get(name).copied(),
+        self.places.get(name).copied()
+    }
+
+    #[inline(always)]
+    fn find_watched(&self, name: &[u8]) -> Option<usize> {
+        match self.watched.len() {
+            ..=FEW => self.watched.iter().find(|(other, _)| same_name(other, name)).map(|(_, at)| *at),
+            _ => self.find(name),
         }
     }
 
@@ -102,7 +109,7 @@ impl Tree {
         let others = if self.is_inclusion { 0 } else { input.iter().size_hint().1.unwrap_or(16) };
         let mut output = Builder::new(others + self.entries.len(), row.arena);
         match input.view() {
-            _ if self.is_inclusion && !self.passes_any => {}
+            _ if self.is_inclusion && self.watched.is_empty() => {}
             View::Built(fields) => fields.iter().try_for_each(|field| self.pass(field, seen, &mut output, row))?,
             View::Raw(_) => input.iter().try_for_each(|field| self.pass(&field, seen, &mut output, row))?,
         }
@@ -125,11 +132,10 @@ impl Tree {
     #[inline(always)]
     fn pass<'a>(&self, field: &Field<'a>, seen: &mut [bool], output: &mut Fields<'a>, row: &Row<'a>) -> Result<()> {
         let Field { name, value } = field;
-        match self.find(name).map(|at| (&self.entries[at].1, &mut seen[at])) {
+        match self.find_watched(name).map(|at| (&self.entries[at].1, &mut seen[at])) {
             Some((Action::Drop, _)) => self.put(name, &Value::Missing, output),
-            // An inclusion puts what it computes at the end, even if the input has a field of that name.
             Some((Action::Compute(_), _)) if self.is_inclusion => {}
-            // Nor does it carry a gap over.
+            // An inclusion carries no gap over.
             Some(_) if self.is_inclusion && value.is_missing() => {}
             Some((action, seen @ false)) => {
                 *seen = true;
@@ -173,7 +179,7 @@ impl Tree {
         let mut needs = if self.is_inclusion { Needs::default() } else { after.clone() };
         let nothing = Needs::default();
         self.places.clear();
-        self.passes_any = false;
+        self.watched.clear();
         for (name, mut action) in std::mem::take(&mut self.entries) {
             let wanted = after.under(&[name]);
             if wanted.is_none() && !action.can_fail() {

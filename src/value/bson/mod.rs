@@ -1,16 +1,15 @@
 //! Values as BSON: stepping through elements and checking their framing.
 
+mod tagged;
 mod write;
 
 use anyhow::{Result, anyhow, ensure};
 use bstr::ByteSlice;
 
+pub use tagged::{equals_tagged, split_tagged, take_tagged};
 pub use write::{size, write_document, write_item, write_lent, write_snugly, write_tagged, write_value};
 
-use super::{
-    Array, Binary, CodeWithScope, Collation, DbPointer, Decimal, Document, Field, MAX_DEPTH, Regex, Value, equal,
-    same_bytes,
-};
+use super::{Array, Binary, CodeWithScope, DbPointer, Decimal, Document, Field, MAX_DEPTH, Regex, Value, same_bytes};
 
 pub const EMPTY: &[u8] = &[5, 0, 0, 0, 0];
 pub const DOCUMENT: u8 = 3;
@@ -339,45 +338,4 @@ pub fn check_depth(depth: usize) -> Result<()> {
 #[cold]
 pub fn too_deep() -> anyhow::Error {
     anyhow!("documents and arrays nest deeper than the limit of {MAX_DEPTH} levels")
-}
-
-/// Takes what [`write_tagged`] wrote off the front of `bytes`.
-#[inline(always)]
-pub fn take_tagged<'a>(bytes: &mut &'a [u8]) -> Value<'a> {
-    #[inline(always)]
-    fn take<'a>(code: u8, bytes: &mut &'a [u8]) -> Value<'a> {
-        let (value, rest) = bytes[1..].split_at(value_size(code, bytes, 1).unwrap_or(0));
-        *bytes = rest;
-        read_value(code, value)
-    }
-    // A copy of the code for each common type spares a second choice between them.
-    match bytes[0] {
-        1 => take(1, bytes),
-        2 => take(2, bytes),
-        10 => take(10, bytes),
-        16 => take(16, bytes),
-        code => take(code, bytes),
-    }
-}
-
-/// Whether what [`write_tagged`] wrote at the front of `bytes` equals `value`.
-#[inline(always)]
-pub fn equals_tagged(bytes: &[u8], value: &Value, collation: Collation) -> bool {
-    #[inline(never)]
-    fn decoded(mut bytes: &[u8], value: &Value, collation: Collation) -> bool {
-        equal(take_tagged(&mut bytes), *value, collation)
-    }
-    match (bytes, value) {
-        ([2, rest @ ..], Value::String(text)) if collation.is_binary() => {
-            length(rest) == Some(text.len() + 1) && same_bytes(&rest[4..4 + text.len()], text)
-        }
-        ([16, rest @ ..], Value::Int(n)) => rest.starts_with(&n.to_le_bytes()),
-        _ => decoded(bytes, value, collation),
-    }
-}
-
-/// Splits what [`write_tagged`] wrote off the front of `bytes`, as it is.
-#[inline(always)]
-pub fn split_tagged(bytes: &[u8]) -> (&[u8], &[u8]) {
-    bytes.split_at(1 + value_size(bytes[0], bytes, 1).unwrap_or(0))
 }
