@@ -75,7 +75,7 @@ impl Best {
     }
 }
 
-#[inline]
+#[inline(always)]
 fn item(pair: Value, at: usize) -> Value {
     pair.as_array().map_or(Value::Missing, |pair| pair.get(at))
 }

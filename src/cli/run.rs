@@ -132,10 +132,6 @@ pub(super) fn compile(
 fn collation(asked: Spec, collection: Option<&Collection>) -> Result<Collation> {
     let is_given = |spec: Spec| !spec.is_missing() && !spec.as_document().is_some_and(|fields| fields.is_empty());
     let parse = |spec| if is_given(spec) { Collation::parse(spec) } else { Ok(Collation::BINARY) };
-    let own = collection.map_or(Value::Missing, |it| member(member(it.metadata(), "options"), "collation"));
+    let own = collection.map_or(Value::Missing, Collection::collation);
     parse(if is_given(asked) { asked } else { own })
-}
-
-fn member(spec: Spec, name: &str) -> Spec {
-    spec.as_document().map_or(Value::Missing, |document| document.get(name))
 }

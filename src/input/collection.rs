@@ -86,6 +86,11 @@ impl Collection {
         self.0.metadata
     }
 
+    /// The collation that it was created with, if any.
+    pub fn collation(&self) -> Spec {
+        self.0.metadata.member("options").member("collation")
+    }
+
     /// The metadata of the one collection that holds its documents, which for a view is not its own.
     pub fn stored_metadata(&self) -> Spec {
         if let [part] = &self.0.parts[..] { part.metadata().unwrap_or_default() } else { Spec::Missing }

@@ -9,7 +9,7 @@ use crate::value::fill;
 /// Appends `text` as a JSON string between the other two. Invalid UTF-8 becomes U+FFFD.
 #[inline(always)]
 pub fn write_quoted<const A: usize, const B: usize>(before: [u8; A], text: &[u8], after: [u8; B], out: &mut Vec<u8>) {
-    let mut is_done = false;
+    let (start, mut is_done) = (out.len(), false);
     if text.len() <= 16 {
         fill::<32>(
             out,
@@ -20,11 +20,12 @@ pub fn write_quoted<const A: usize, const B: usize>(before: [u8; A], text: &[u8]
                 is_done = is_clean_block(&copy_ends(text, &mut room[A + 1..]));
                 room[A + 1 + text.len()] = b'"';
                 room[A + 2 + text.len()..][..B].copy_from_slice(&after);
-                if is_done { A + 2 + text.len() + B } else { 0 }
+                A + 2 + text.len() + B
             },
         );
     }
     if !is_done {
+        out.truncate(start);
         out.extend_from_slice(&before);
         write_long(text, out);
         out.extend_from_slice(&after);
@@ -74,7 +75,7 @@ fn escapes(word: u64) -> u64 {
 #[inline(always)]
 fn is_clean_block(block: &[u8; 16]) -> bool {
     let window = Narrow::repeating(block);
-    window.string_stops() == 0 && window.at_most(0x7f).bits() == u32::MAX
+    window.string_stops() | !window.at_most(0x7f).bits() == 0
 }
 
 #[inline(never)]

@@ -4,8 +4,8 @@ use anstyle::AnsiColor;
 
 use super::escape::write_quoted;
 use super::spell;
-use crate::value::bson::Elements;
-use crate::value::{Array, Document, Field, Value, View, append};
+use crate::value::bson::{DOCUMENT, Element, Elements, read_value};
+use crate::value::{Array, Document, Value, View, append};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Dialect {
@@ -97,12 +97,14 @@ impl<const STYLED: bool> Writer<'_, STYLED> {
         match document.view() {
             View::Raw(bytes) => {
                 for element in Elements::new(bytes) {
-                    self.field(&mut separator, &element.field());
+                    self.name(&mut separator, element.name);
+                    self.element(element);
                 }
             }
             View::Built(fields) => {
                 for field in fields.iter().filter(|field| !field.value.is_missing()) {
-                    self.field(&mut separator, field);
+                    self.name(&mut separator, field.name);
+                    self.value(field.value);
                 }
             }
         }
@@ -110,26 +112,52 @@ impl<const STYLED: bool> Writer<'_, STYLED> {
     }
 
     #[inline(always)]
-    fn field(&mut self, separator: &mut u8, field: &Field) {
+    fn name(&mut self, separator: &mut u8, name: &[u8]) {
         match self.style() {
             Style { indent: None, colour: false, .. } => {
-                write_quoted([std::mem::replace(separator, b',')], field.name, *b":", self.out);
+                write_quoted([std::mem::replace(separator, b',')], name, *b":", self.out);
             }
             Style { indent, .. } => {
                 self.separate(separator);
-                self.paint(NAME, |out| write_quoted([], field.name, [], out));
+                self.paint(NAME, |out| write_quoted([], name, [], out));
                 self.out.extend_from_slice(if indent.is_some() { b": " } else { b":" });
             }
         }
-        self.value(field.value);
+    }
+
+    #[inline(always)]
+    fn element(&mut self, Element { code, bytes, .. }: Element) {
+        // A copy of the code for each common type spares a second choice between them.
+        match code {
+            1 => self.value(read_value(1, bytes)),
+            2 => self.value(read_value(2, bytes)),
+            DOCUMENT => self.value(read_value(DOCUMENT, bytes)),
+            16 => self.value(read_value(16, bytes)),
+            _ => self.other_element(code, bytes),
+        }
+    }
+
+    #[inline(never)]
+    fn other_element(&mut self, code: u8, bytes: &[u8]) {
+        self.value(read_value(code, bytes));
     }
 
     #[inline(never)]
     fn array(&mut self, array: Array) {
         let mut separator = b'[';
-        for item in array {
-            self.separate(&mut separator);
-            self.value(item);
+        match array.view() {
+            View::Raw(bytes) => {
+                for element in Elements::new(bytes) {
+                    self.separate(&mut separator);
+                    self.element(element);
+                }
+            }
+            View::Built(items) => {
+                for item in items {
+                    self.separate(&mut separator);
+                    self.value(*item);
+                }
+            }
         }
         self.close(separator, b']');
     }

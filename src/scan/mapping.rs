@@ -39,6 +39,10 @@ impl Mapping {
         // has gone ends the run with a message.
         let map = unsafe { Mmap::map(file)? };
         _ = map.advise(Advice::Sequential);
+        // A file that is not cached is then read in large pieces, which keeps the disk busy, and later runs map it in
+        // large pages, which is several times cheaper.
+        #[cfg(target_os = "linux")]
+        let _ = map.advise(Advice::HugePage);
         let last_words = format!("error: {} shrank, or its disk failed, while it was being read\n", name()).leak();
         Ok(Self::Mapped { map, last_words })
     }

@@ -274,13 +274,12 @@ impl<'a> Array<'a> {
     }
 
     /// Walks a raw array: for many look-ups, use [`Self::to_slice`].
-    #[inline]
+    #[inline(always)]
     pub fn get(self, index: usize) -> Value<'a> {
         match self.view() {
-            View::Raw(bytes) => bson::Elements::new(bytes).nth(index).map(|element| element.field().value),
-            View::Built(items) => items.get(index).copied(),
+            View::Raw(bytes) => bson::nth(bytes, index),
+            View::Built(items) => items.get(index).copied().unwrap_or_default(),
         }
-        .unwrap_or_default()
     }
 
     #[inline]

@@ -196,6 +196,12 @@ impl<'a> Value<'a> {
         if let Self::Array(array) = self { Some(array) } else { None }
     }
 
+    /// The field `name`, if this is a document that has it.
+    #[inline]
+    pub fn member(self, name: impl AsRef<[u8]>) -> Self {
+        self.as_document().map_or(Self::Missing, |document| document.get(name))
+    }
+
     /// The name that `$type` gives.
     pub fn type_name(self) -> &'static str {
         bson::TYPES.iter().find(|(code, _)| *code == bson::type_code(self)).map_or("missing", |(_, name)| name)

@@ -61,7 +61,7 @@ impl Path {
     /// The value reached through documents alone: an array on the way gives nothing.
     #[inline]
     pub fn get<'a>(&self, document: Document<'a>) -> Value<'a> {
-        let step = |value: Value<'a>, name| value.as_document().map_or(Value::Missing, |document| document.get(name));
+        let step = |value: Value<'a>, name| value.member(name);
         self.lend(document).copied().unwrap_or_else(|| self.0.iter().fold(document.into(), step))
     }
 

@@ -23,7 +23,7 @@ fn tag(hash: u64) -> u32 {
 }
 
 impl<T: Copy + Default> Slots<T> {
-    /// For a table that stays small: it keeps many more slots than items, so that most look-ups end at their first.
+    /// While it is small, this keeps many more slots than items, so that most look-ups end at their first.
     pub fn sparse() -> Self {
         Self { slots: Vec::new(), count: 0, is_sparse: true }
     }
@@ -67,7 +67,8 @@ impl<T: Copy + Default> Slots<T> {
     /// Adds an item that is not there yet.
     #[inline]
     pub fn insert(&mut self, hash: u64, item: T) {
-        if 8 * self.count >= if self.is_sparse { 1 } else { 5 } * self.slots.len() {
+        let eighths = if self.is_sparse && self.slots.len() < 2048 { 1 } else { 5 };
+        if 8 * self.count >= eighths * self.slots.len() {
             self.grow();
         }
         self.count += 1;

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use dumpq::value::{Collation, Decimal, Value, compare, key};
+use dumpq::value::{Collation, Decimal, Value, compare, hash, key};
 use proptest::prelude::*;
 
 use crate::support::{Scratch, seeded};
@@ -42,7 +42,7 @@ proptest! {
     #![proptest_config(seeded(500))]
 
     #[test]
-    fn keys_sort_as_numbers_compare(x in double(), other in decimal()) {
+    fn keys_and_hashes_agree_with_how_numbers_compare(x in double(), other in decimal()) {
         let mut numbers = neighbours(x);
         numbers.extend([other, Decimal::NAN, Decimal::INFINITY, -Decimal::INFINITY].map(Value::Decimal));
         numbers.extend([other.to_f64(), f64::NAN, f64::INFINITY, -0.0].map(Value::Double));
@@ -50,7 +50,20 @@ proptest! {
         for (&a, a_key) in numbers.iter().zip(&keys) {
             for (&b, b_key) in numbers.iter().zip(&keys) {
                 prop_assert_eq!(a_key.cmp(b_key), compare(a, b, Collation::BINARY), "{:?} and {:?}", a, b);
+                let [a_hash, b_hash] = [a, b].map(|number| hash::of(&number, Collation::BINARY));
+                prop_assert!(a_key != b_key || a_hash == b_hash, "{:?} and {:?}", a, b);
             }
+        }
+    }
+
+    #[test]
+    fn numbers_are_spelled_with_their_shortest_digits(n in any::<i64>(), shift in 0..64, places in 0..9) {
+        let n = n >> shift;
+        prop_assert_eq!(Value::Long(n).to_string(), n.to_string());
+        let short = n as f64 / 10f64.powi(places);
+        // Outside this range there is an exponent.
+        for x in [short.next_down(), short, short.next_up()].into_iter().filter(|x| (1e-4..1e6).contains(&x.abs())) {
+            prop_assert_eq!(Value::Double(x).to_string(), format!("{x:?}"));
         }
     }
 

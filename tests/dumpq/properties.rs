@@ -32,6 +32,8 @@ const STAGES: &[&str] = &[
     "{$group: {_id: {a: '$P'}, a: {$max: '$Q'}, b: {$addToSet: '$Q'}, c: {$last: '$a'}}}",
     "{$group: {_id: '$_id', a: {$avg: '$P'}, b: {$stdDevPop: '$Q'}}}",
     "{$group: {_id: '$P', a: {$first: '$Q'}}}",
+    "{$sort: {'Q': -1}}, {$group: {_id: '$P', a: {$last: '$a'}, b: {$sum: 1}, c: {$first: '$$ROOT'}}}",
+    "{$sort: {'P': 1}}, {$limit: 2}",
     "{$sortByCount: '$P'}",
     "{$count: 'a'}",
     "{$lookup: {from: 'input', localField: 'P', foreignField: 'Q', as: 'b'}}, {$limit: 20}",

@@ -33,21 +33,25 @@ fn object(value: impl Strategy<Value = String>) -> impl Strategy<Value = String>
     )
 }
 
-fn json_text() -> impl Strategy<Value = String> {
+pub fn json_document() -> impl Strategy<Value = String> {
     let value = select(SCALARS).prop_map(str::to_owned).prop_recursive(3, 12, 3, |inner| {
         let array = (vec(inner.clone(), 0..3), space())
             .prop_map(|(items, gap)| format!("[{gap}{}]", items.join(&format!("{gap},"))));
         prop_oneof![array, object(inner)]
     });
-    (vec(object(value), 1..6), select(&["\n", "\r\n", "", " "][..])).prop_map(|(documents, gap)| documents.join(gap))
+    object(value)
+}
+
+fn json_text() -> impl Strategy<Value = String> {
+    (vec(json_document(), 1..6), select(&["\n", "\r\n", "", " "][..])).prop_map(|(documents, gap)| documents.join(gap))
 }
 
 /// One byte replaced, added or removed, or nothing changed.
-fn edit(bytes: &'static [u8]) -> impl Strategy<Value = (Index, usize, Option<u8>)> {
+pub fn edit(bytes: &'static [u8]) -> impl Strategy<Value = (Index, usize, Option<u8>)> {
     (any::<Index>(), 0..2usize, proptest::option::of(select(bytes)))
 }
 
-fn apply(mut bytes: Vec<u8>, (at, removed, added): (Index, usize, Option<u8>)) -> Vec<u8> {
+pub fn apply(mut bytes: Vec<u8>, (at, removed, added): (Index, usize, Option<u8>)) -> Vec<u8> {
     // The first bytes decide the format, which is not in question here.
     let at = at.index(bytes.len()).max(5).min(bytes.len() - 1);
     bytes.splice(at..at + removed, added);

@@ -23,6 +23,7 @@ use crate::plan::Compiler;
 use crate::value::decimal::Rounding;
 use crate::value::{Arena, Binary, Decimal, Spec, Value};
 
+#[expect(clippy::redundant_closure, reason = "a function that is passed by name is not inlined")]
 pub const ARITHMETIC: &[Operator] = &[
     Operator::new(
         "$add",

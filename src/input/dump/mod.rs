@@ -184,8 +184,7 @@ impl Stored {
 
     /// One of the options that it was created with.
     pub fn option(&self, name: &str) -> Result<Spec> {
-        let options = self.metadata()?.as_document().and_then(|metadata| metadata.get("options").as_document());
-        Ok(options.map_or(Spec::Missing, |options| options.get(name)))
+        Ok(self.metadata()?.member("options").member(name))
     }
 
     pub fn is_view(&self) -> Result<bool> {

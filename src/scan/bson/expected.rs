@@ -32,7 +32,7 @@ impl Expected {
     /// Expects `element` at the end of `list`. False for a long name or a regular expression.
     pub fn append(mut list: &mut List, element: Element, needed: Option<(usize, &'static [u8])>, seen: u64) -> bool {
         let header = [&[element.code], element.name, &[0]].concat();
-        let Some((size, is_counted)) = bson::size_rule(element.code).filter(|_| header.len() <= WIDTH) else {
+        let Some(size) = bson::size_rule(element.code).filter(|_| header.len() <= WIDTH) else {
             return false;
         };
         let takes_it = |last: &Self| {
@@ -48,7 +48,7 @@ impl Expected {
         headers.require(at, &header);
         let (start, (place, name)) = (at + header.len(), needed.unwrap_or_default());
         let kept = if needed.is_some() { element.code } else { 0 };
-        let (least_end, length_mask) = (start + usize::from(size), if is_counted { u32::MAX } else { 0 });
+        let (least_end, length_mask) = (start + size.base as usize, size.mask);
         *list =
             Some(Box::new(Self { headers, start, least_end, length_mask, kept, place, name, count, seen, next: None }));
         true

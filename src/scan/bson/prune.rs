@@ -189,33 +189,44 @@ fn keep<'a, 'n, 'p: 'n, W: Window>(
     out: &mut Value<'a>,
 ) -> Result<()> {
     // A copy of the code for each common type spares a second choice between them.
-    *out = match code {
-        1 => bson::read_value(1, value.bytes()),
-        2 if bson::is_framed(2, value.bytes()) => bson::read_value(2, value.bytes()),
-        9 => bson::read_value(9, value.bytes()),
-        16 => bson::read_value(16, value.bytes()),
-        18 => bson::read_value(18, value.bytes()),
-        _ => {
-            let needed = needed();
-            match (code, &mut needed.inner, value.elements()) {
-                (DOCUMENT, [Some(inner), _], Some(_)) if inner.members.is_empty() => Document::EMPTY.into(),
-                (DOCUMENT, [Some(inner), _], Some(cursor)) => {
-                    return call_for!(W, Pruner::prune::<W, Field>, &mut **inner, cursor, arena, out);
-                }
-                (ARRAY, [_, Some(inner)], Some(cursor)) => {
-                    return call_for!(W, Pruner::prune::<W, Value>, &mut **inner, cursor, arena, out);
-                }
-                _ => return keep_other::<W>((code, value), needed, arena, out),
-            }
-        }
-    };
+    match code {
+        1 => *out = bson::read_value(1, value.bytes()),
+        2 if bson::is_framed(2, value.bytes()) => *out = bson::read_value(2, value.bytes()),
+        9 => *out = bson::read_value(9, value.bytes()),
+        16 => *out = bson::read_value(16, value.bytes()),
+        18 => *out = bson::read_value(18, value.bytes()),
+        _ => return keep_container::<W>((code, value), needed(), arena, out),
+    }
     Ok(())
+}
+
+#[inline(always)]
+fn keep_container<'a, W: Window>(
+    (code, value): (u8, Padded<'a>),
+    needed: &mut Needed,
+    arena: &'a Arena,
+    out: &mut Value<'a>,
+) -> Result<()> {
+    match (code, &mut needed.inner, value.elements()) {
+        (DOCUMENT, [Some(inner), _], Some(_)) if inner.members.is_empty() => {
+            *out = Document::EMPTY.into();
+            Ok(())
+        }
+        (DOCUMENT, [Some(inner), _], Some(cursor)) => {
+            call_for!(W, Pruner::prune::<W, Field>, &mut **inner, cursor, arena, out)
+        }
+        (ARRAY, [_, Some(inner)], Some(cursor)) => {
+            call_for!(W, Pruner::prune::<W, Value>, &mut **inner, cursor, arena, out)
+        }
+        _ => keep_other::<W>(code, value, needed, arena, out),
+    }
 }
 
 /// A value that is needed whole or is damaged, or the first container of its kind at this place.
 #[inline(never)]
 fn keep_other<'a, W: Window>(
-    (code, value): (u8, Padded<'a>),
+    code: u8,
+    value: Padded<'a>,
     needed: &mut Needed,
     arena: &'a Arena,
     out: &mut Value<'a>,
@@ -228,5 +239,5 @@ fn keep_other<'a, W: Window>(
     bson::check_depth(needed.depth + 1)?;
     let inner = Pruner::at(needed.depth + 1, (code == ARRAY).then_some(needed.name), needed.needs);
     needed.inner[usize::from(code == ARRAY)] = Some(Box::new(inner));
-    keep::<W>((code, value), || needed, arena, out)
+    keep_container::<W>((code, value), needed, arena, out)
 }

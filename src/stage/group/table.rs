@@ -88,7 +88,7 @@ impl<'p> Table<'p> {
         Self { group, bindings, index: Slots::default(), heads: Vec::new(), columns, scratch: Arena::new() }
     }
 
-    /// For a table that stays small.
+    /// For one of a few tables at a time, which can afford quicker look-ups.
     pub fn sparse(self) -> Self {
         Self { index: Slots::sparse(), ..self }
     }

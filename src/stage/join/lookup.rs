@@ -6,6 +6,7 @@
 use std::sync::Arc;
 
 use anyhow::{Result, bail, ensure};
+use smallvec::SmallVec;
 
 use super::index::{Index, Keys};
 use super::probe::{Probe, reads_variables};
@@ -116,7 +117,7 @@ impl Lookup {
             }
             _ => self.filter.matches(&row.with_document(document)),
         };
-        let mut found = Vec::new();
+        let mut found = SmallVec::<[_; 4]>::new();
         let mut keys = Keys::new();
         self.probe.local_keys(&row, &mut keys)?;
         index.find((&mut keys, matches!(self.probe, Probe::Comparison(_))), row.arena, |(_, document)| {
@@ -147,6 +148,7 @@ impl Lookup {
         self.join(row, env, |document, lasting| {
             let copy = || {
                 buffer.clear();
+                buffer.reserve(256);
                 bson::write_document(document, &mut buffer);
                 Document::raw(row.arena.alloc_slice_copy(&buffer))
             };

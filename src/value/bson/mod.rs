@@ -1,11 +1,14 @@
-//! Values as BSON: stepping through elements and checking their framing.
+//! Values as BSON: reading them, and checking their framing.
 
+mod elements;
 mod tagged;
 mod write;
 
 use anyhow::{Result, anyhow, ensure};
 use bstr::ByteSlice;
 
+use elements::value_size;
+pub use elements::{Elements, head, size_rule};
 pub use tagged::{equals_tagged, split_tagged, take_tagged};
 pub use write::{size, write_document, write_item, write_lent, write_snugly, write_tagged, write_value};
 
@@ -73,82 +76,10 @@ pub(super) fn string(bytes: &[u8]) -> &[u8] {
     &bytes[4..3 + u32::from_le_bytes(fixed(bytes)) as usize]
 }
 
-/// The first eight bytes of a name, or all of it and zeros, as one word.
-pub fn head(name: &[u8]) -> u64 {
-    u64::from_le_bytes(std::array::from_fn(|at| name.get(at).copied().unwrap_or(0)))
-}
-
-/// Where the name ends in the element with which `bytes` begins, and its [`head`].
-#[inline(always)]
-fn name_end(bytes: &[u8]) -> Option<(usize, u64)> {
-    #[inline(always)]
-    fn zeros(word: u64) -> u64 {
-        word.wrapping_sub(0x0101_0101_0101_0101) & !word & 0x8080_8080_8080_8080
-    }
-    #[inline(never)]
-    fn search(bytes: &[u8], start: usize) -> Option<usize> {
-        let (words, tail) = bytes.get(start..)?.as_chunks();
-        let in_word = |(at, word): (usize, &[u8; 8])| match zeros(u64::from_le_bytes(*word)) {
-            0 => None,
-            found => Some(8 * at + found.trailing_zeros() as usize / 8),
-        };
-        let in_tail = || Some(8 * words.len() + tail.iter().position(|byte| *byte == 0)?);
-        Some(start + words.iter().enumerate().find_map(in_word).or_else(in_tail)?)
-    }
-    let word = |at: usize| Some(u64::from_le_bytes(*bytes.get(at..at + 8)?.first_chunk()?));
-    let Some(first) = word(1) else {
-        return if bytes.len() < 3 { None } else { search(bytes, 1).map(|end| (end, head(&bytes[1..end]))) };
-    };
-    match zeros(first) {
-        0 => match word(9).map_or(0, zeros) {
-            0 => Some((search(bytes, 9)?, first)),
-            found => Some((9 + found.trailing_zeros() as usize / 8, first)),
-        },
-        found => Some((1 + found.trailing_zeros() as usize / 8, first & (found ^ (found - 1)))),
-    }
-}
-
-/// By type: the size of a value, or [`COUNTED`] and what to add to the length with which it begins.
-const SIZES: [u8; 256] = {
-    let mut sizes = [NO_SIZE; 256];
-    (sizes[6], sizes[10], sizes[127], sizes[255], sizes[8], sizes[16], sizes[7], sizes[19]) =
-        (0, 0, 0, 0, 1, 4, 12, 16);
-    (sizes[1], sizes[9], sizes[17], sizes[18]) = (8, 8, 8, 8);
-    (sizes[3], sizes[4], sizes[15], sizes[5], sizes[12]) = (COUNTED, COUNTED, COUNTED, COUNTED + 5, COUNTED + 16);
-    (sizes[2], sizes[13], sizes[14]) = (COUNTED + 4, COUNTED + 4, COUNTED + 4);
-    sizes
-};
-const COUNTED: u8 = 128;
-const NO_SIZE: u8 = 255;
-
-/// The size that the value of type `code` at `at` claims to have.
-#[inline(always)]
-fn value_size(code: u8, bytes: &[u8], at: usize) -> Option<usize> {
-    match SIZES[usize::from(code)] {
-        NO_SIZE if code == 11 => regex_size(bytes.get(at..)?),
-        NO_SIZE => None,
-        entry => match bytes.get(at..).and_then(length) {
-            // Where types come in no order, a branch on whether there is a length would be mispredicted.
-            Some(length) => Some(length * usize::from(entry / COUNTED) + usize::from(entry % COUNTED)),
-            None => (entry < COUNTED).then_some(entry.into()),
-        },
-    }
-}
-
-/// The size of a value of type `code`, and whether the length with which it begins comes on top.
-pub fn size_rule(code: u8) -> Option<(u8, bool)> {
-    Some(SIZES[usize::from(code)]).filter(|entry| *entry != NO_SIZE).map(|entry| (entry % COUNTED, entry >= COUNTED))
-}
-
-#[inline(never)]
-fn regex_size(bytes: &[u8]) -> Option<usize> {
-    Some(memchr::memchr_iter(0, bytes).nth(1)? + 1)
-}
-
 /// Splits a value of type `code` off the front of `bytes`, if it fits and is framed as its type demands.
 #[inline(always)]
 pub fn split_value(code: u8, bytes: &[u8]) -> Option<(&[u8], &[u8])> {
-    bytes.split_at_checked(value_size(code, bytes, 0)?).filter(|(value, _)| is_framed(code, value))
+    bytes.split_at_checked(value_size(code, bytes)?).filter(|(value, _)| is_framed(code, value))
 }
 
 /// Whether a value of the size that it claims is otherwise as its type demands.
@@ -232,66 +163,12 @@ impl<'a> Element<'a> {
     }
 }
 
-/// The elements of a document. It stops at the end or before damage, and [`Self::finish`] tells which.
-#[derive(Clone)]
-pub struct Elements<'a> {
-    /// What is left, with the document's final zero.
-    rest: &'a [u8],
-}
-
-impl<'a> Elements<'a> {
-    #[inline(always)]
-    pub fn new(document: &'a [u8]) -> Self {
-        Self { rest: &document[4..] }
-    }
-
-    /// `rest` begins at an element, and ends with its document.
-    #[inline(always)]
-    pub fn resume(rest: &'a [u8]) -> Self {
-        Self { rest }
-    }
-
-    /// Steps to `end`, and gives the bytes from `start` to there. The document's final zero must be left.
-    #[inline(always)]
-    fn take(&mut self, start: usize, end: usize) -> Option<&'a [u8]> {
-        let rest = self.rest;
-        self.rest = rest.get(end..).filter(|rest| !rest.is_empty())?;
-        rest.get(start..end)
-    }
-
-    #[inline(always)]
-    pub fn finish(self) -> Result<()> {
-        if self.rest == [0] { Ok(()) } else { Err(damage(self.rest)) }
-    }
-}
-
-#[cold]
-fn damage(rest: &[u8]) -> anyhow::Error {
-    match rest {
-        [] | [0, ..] => anyhow!("a document's fields do not add up to its length"),
-        [code, rest @ ..] => malformed(*code, c_string(rest)),
-    }
-}
-
 #[cold]
 fn malformed(code: u8, name: &[u8]) -> anyhow::Error {
     let name = name[..name.len().min(60)].as_bstr();
     match TYPES.iter().find(|known| known.0 == code) {
         Some((_, kind)) => anyhow!("the {kind} field {name:?} is malformed or runs past the end of its document"),
         None => anyhow!("the field {name:?} has the unknown type {code:#04x}"),
-    }
-}
-
-impl<'a> Iterator for Elements<'a> {
-    type Item = Element<'a>;
-
-    #[inline(always)]
-    fn next(&mut self) -> Option<Element<'a>> {
-        let rest = self.rest;
-        let (name_end, head) = name_end(rest)?;
-        let (code, start) = (*rest.first()?, name_end + 1);
-        let bytes = self.take(start, start + value_size(code, rest, start)?)?;
-        Some(Element { code, head, name: rest.get(1..name_end)?, bytes })
     }
 }
 
@@ -305,9 +182,17 @@ pub fn documents(mut bytes: &[u8]) -> impl Iterator<Item = Document<'_>> {
     })
 }
 
+pub(super) fn nth(array: &[u8], index: usize) -> Value<'_> {
+    Elements::new(array).nth(index).map_or(Value::Missing, |element| element.field().value)
+}
+
 pub(super) fn find<'a>(document: &'a [u8], name: &[u8]) -> Value<'a> {
-    let found = Elements::new(document).find(|element| same_bytes(element.name, name));
-    found.map_or(Value::Missing, |element| element.field().value)
+    for element in Elements::new(document) {
+        if same_bytes(element.name, name) {
+            return element.field().value;
+        }
+    }
+    Value::Missing
 }
 
 /// `bytes` as a document, if it is exactly one and has sound framing throughout.
@@ -322,8 +207,8 @@ pub fn check_elements(document: &[u8], depth: usize) -> Result<()> {
     check_depth(depth)?;
     let mut elements = Elements::new(document);
     while let Some(element) = Elements::next(&mut elements) {
-        // A value of a fixed size is sound if it fits, unless it is a boolean.
-        if SIZES[usize::from(element.code)] >= COUNTED || element.code == 8 {
+        // Numbers, ids and dates are sound if they fit.
+        if !matches!(element.code, 1 | 7 | 9 | 10 | 16 | 18) {
             element.check(depth)?;
         }
     }

@@ -8,7 +8,7 @@ use crate::value::{Collation, Field, Value, View, equal, same_bytes};
 pub fn take_tagged<'a>(bytes: &mut &'a [u8]) -> Value<'a> {
     #[inline(always)]
     fn take<'a>(code: u8, bytes: &mut &'a [u8]) -> Value<'a> {
-        let (value, rest) = bytes[1..].split_at(value_size(code, bytes, 1).unwrap_or(0));
+        let (value, rest) = bytes[1..].split_at(value_size(code, &bytes[1..]).unwrap_or(0));
         *bytes = rest;
         read_value(code, value)
     }
@@ -25,7 +25,7 @@ pub fn take_tagged<'a>(bytes: &mut &'a [u8]) -> Value<'a> {
 /// Splits a value off the front of `bytes`, as it is.
 #[inline(always)]
 pub fn split_tagged(bytes: &[u8]) -> (&[u8], &[u8]) {
-    bytes.split_at(1 + value_size(bytes[0], bytes, 1).unwrap_or(0))
+    bytes.split_at(1 + value_size(bytes[0], &bytes[1..]).unwrap_or(0))
 }
 
 /// Whether the value at the front of `bytes` equals `value`.

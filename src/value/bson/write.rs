@@ -104,7 +104,7 @@ fn write_framed(out: &mut Vec<u8>, write_elements: impl FnOnce(&mut Vec<u8>)) {
 pub fn write_item(index: usize, item: &Value, out: &mut Vec<u8>) {
     match index as u64 {
         ..10 => out.extend_from_slice(&[type_code(*item), b'0' + index as u8, 0]),
-        ..digits::TOO_LARGE => fill::<16>(
+        10..digits::TOO_LARGE => fill::<16>(
             out,
             #[inline(always)]
             |room| {

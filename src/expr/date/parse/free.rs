@@ -24,7 +24,7 @@ enum Gives {
 /// itself, and `[…]` for one of its bytes; `?`, `*` and `+` after it work as in a regular expression.
 const SHAPES: &[(Gives, &[&str])] = &[
     // What nearly all data holds comes first, since a shape that takes the whole text ends the search.
-    (Gives::Both, &["Y-M-D[T ]H:I:SFO$"]),
+    (Gives::Both, &["Y-M-D[T ]H:I:SFO$", "Y-M-D[T ]H:I$"]),
     (Gives::Date, &["Y-M-D", "m/d/y", "m/d", "X-M-D", "Y/M/D/", "Y/m/d", "Y-m1", "y-m-d"]),
     (Gives::Time, &["k_p", "k[:.]I_p", "k[:.]i[:.]S_p", "k:I:S[:.]fp"]),
     (Gives::Time, &["[Tt]h", "[Tt]?h[:.]i", "[Tt]?h[:.]i[:.]sF", "[Tt]HI", "[Tt]?HIS"]),
