@@ -139,6 +139,15 @@ impl Expr {
         }
     }
 
+    /// As [`Self::lend`], for the few loops in which the call to find a field would show.
+    #[inline(always)]
+    pub fn lend_at_once<'r, 'a>(&'r self, row: &Row<'a>, room: &'r mut Value<'a>) -> Result<&'r Value<'a>> {
+        match self {
+            Self::Field(path) => Ok(path.find_at_once(row.document, row.arena)),
+            _ => self.lend(row, room),
+        }
+    }
+
     #[inline(never)]
     fn eval_compound<'a>(&self, row: &Row<'a>) -> Result<Value<'a>> {
         match self {

@@ -10,6 +10,7 @@ use anyhow::{Context, Error, Result, anyhow, bail};
 use rayon::prelude::*;
 
 use super::bytes::Source;
+use super::collection::MANY_FILES;
 use super::dump::{Data, Dump, Form, Member, Passing, Stored, Wanted, folder, is_pattern};
 use super::salvage::Salvage;
 use super::{Collection, Options};
@@ -76,7 +77,7 @@ impl Input {
 
 /// Among many paths, looks into the plain files in parallel. All else, and any fault, is left for its turn.
 fn look_ahead(paths: &[PathBuf], runtime: &Runtime) -> Vec<Option<Arc<Input>>> {
-    if paths.len() < 64 || runtime.threads == 1 {
+    if paths.len() < MANY_FILES || runtime.threads == 1 {
         return Vec::new();
     }
     let look = |path: &PathBuf| {

@@ -13,6 +13,9 @@ use super::series::Unpacker;
 use crate::stage::Stage;
 use crate::value::{Collation, Spec, equal};
 
+/// From this many files on, the work per file is worth sharing out.
+pub(super) const MANY_FILES: usize = 64;
+
 /// One or more stored collections, read in order as one. It is cheap to clone.
 #[derive(Clone)]
 pub struct Collection(Arc<Inner>);
@@ -103,6 +106,12 @@ impl Collection {
     /// The total bytes of its documents, where that is cheap to know.
     pub fn size(&self) -> Option<u64> {
         self.0.parts.iter().try_fold(0u64, |sum, part| sum.checked_add(part.size()?))
+    }
+
+    /// Whether it is many regular files, and nothing else.
+    pub fn is_many_files(&self) -> bool {
+        let is_file = |part: &Arc<Stored>| matches!(part.data, Data::File(Member { source: Source::Path(_), .. }));
+        self.0.parts.len() >= MANY_FILES && self.0.parts.iter().all(is_file)
     }
 
     /// For a view, the stages that make it of the stored documents.

@@ -1,6 +1,7 @@
 //! From bytes to documents: cutting the input into tasks, and decoding what the plan needs of each document.
 
 mod bson;
+mod bundle;
 mod chunk;
 mod json;
 mod leaders;
@@ -90,6 +91,10 @@ impl Source<'_> {
 
 /// The documents of `collection`. Nothing is opened until tasks are taken.
 pub fn stream<'p>(collection: &'p Collection, reading: &'p Reading, env: Env<'p>) -> Stream<'p> {
+    // A task has one `$$SOURCE`, and skipped documents are named in order only from task to task.
+    if collection.is_many_files() && !reading.binds_source && !env.runtime.options.skip_invalid {
+        return bundle::stream(collection.feeds(), reading, env);
+    }
     stream_feeds(collection.feeds(), reading, env)
 }
 

@@ -46,9 +46,18 @@ impl Path {
     }
 
     /// As [`Self::read`], in a document.
-    #[inline(always)]
+    #[inline(never)]
     pub fn find<'a>(&self, document: Document<'a>, arena: &'a Arena) -> &'a Value<'a> {
-        find(&self.0, document, arena)
+        self.find_at_once(document, arena)
+    }
+
+    /// As [`Self::find`], without a call in the usual case.
+    #[inline(always)]
+    pub fn find_at_once<'a>(&self, document: Document<'a>, arena: &'a Arena) -> &'a Value<'a> {
+        match follow(&self.0, document) {
+            Ok(value) => value,
+            Err((rest, document)) => read_into(rest, document, arena),
+        }
     }
 
     /// The value where it lies, in the usual case that every way of reading the path agrees and is quick: built
@@ -103,14 +112,6 @@ impl<'a> Opened<'a> {
     }
 }
 
-#[inline(never)]
-fn find<'a>(names: &[&[u8]], document: Document<'a>, arena: &'a Arena) -> &'a Value<'a> {
-    match follow(names, document) {
-        Ok(value) => value,
-        Err((rest, document)) => read_into(rest, document, arena),
-    }
-}
-
 #[inline(always)]
 fn lend<'a>(names: &[&[u8]], document: Document<'a>) -> Option<&'a Value<'a>> {
     follow(names, document).map_or_else(|(rest, document)| is_absent(rest, document).then_some(&Value::Missing), Some)
@@ -122,13 +123,21 @@ fn follow<'a, 'n>(
     mut names: &'n [&'n [u8]],
     mut document: Document<'a>,
 ) -> Result<&'a Value<'a>, (&'n [&'n [u8]], Document<'a>)> {
-    while let ([name, rest @ ..], View::Built(fields)) = (names, document.view()) {
-        // No stage adds a name that is there already, so no other copy of it can come before the plan's own.
-        match fields.iter().find(|field| std::ptr::eq(field.name, *name)) {
-            Some(field) if rest.is_empty() => return Ok(&field.value),
-            Some(Field { value: Value::Document(inner), .. }) => (names, document) = (rest, *inner),
-            _ => break,
+    'levels: while let ([name, rest @ ..], View::Built(mut fields)) = (names, document.view()) {
+        while let [field, later @ ..] = fields {
+            // No stage adds a name that is there already, so no other copy of it can come before the plan's own.
+            if !std::ptr::eq(field.name, *name) {
+                fields = later;
+            } else if rest.is_empty() {
+                return Ok(&field.value);
+            } else if let Value::Document(inner) = field.value {
+                (names, document) = (rest, inner);
+                continue 'levels;
+            } else {
+                break;
+            }
         }
+        break;
     }
     Err((names, document))
 }

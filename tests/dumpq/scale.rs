@@ -103,10 +103,12 @@ fn the_top_documents_are_found_while_reading() {
 #[test]
 fn many_files_are_read_in_their_order() {
     let (scratch, names) = (Scratch::default(), Vec::from_iter((0..100).rev().map(|n| format!("{n}.json"))));
-    let line = |name: &String| format!("{{\"in\":\"{name}\"}}\n");
+    // A few are too large to share a task.
+    let line = |name: &String| format!("{{\"in\":\"{name}\"}}\n").repeat(if name.starts_with('5') { 5000 } else { 2 });
     names.iter().for_each(|name| _ = scratch.write(name, line(name)));
     let args = Vec::from_iter(["[]", "-j2"].into_iter().chain(names.iter().map(String::as_str)));
     assert_eq!(scratch.run(&args).text(), names.iter().map(line).collect::<String>());
+    scratch.write("40.json", "{}\n{").run(&args).fails(1, &["40.json, line 2"]);
     ["30.json", "70.json"].iter().for_each(|name| std::fs::remove_file(scratch.path(name)).unwrap());
     scratch.run(&args).fails(1, &["70.json"]);
 }

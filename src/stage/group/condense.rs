@@ -83,6 +83,8 @@ struct Part<'p> {
     rows: usize,
     passed: usize,
     in_runs: usize,
+    /// Its groups came one after another, so a small table would have done.
+    is_clustered: bool,
 }
 
 impl Part<'_> {
@@ -118,6 +120,7 @@ impl Condenser<'_> {
         // Input that is sorted or clustered by its key is done with its earlier groups, so they can stream out.
         if part.table.len() == part.room && part.passed == 0 && part.in_runs > part.rows / 2 && part.room > 0 {
             self.empty_table(part)?;
+            part.is_clustered = true;
         }
         if part.table.len() < part.room {
             let number = part.table.insert(hash, id, position)?;
@@ -158,6 +161,7 @@ impl<'p> Sink for Condenser<'p> {
             rows: 0,
             passed: 0,
             in_runs: 0,
+            is_clustered: false,
         }
     }
 
@@ -181,8 +185,8 @@ impl<'p> Sink for Condenser<'p> {
     fn seal(&self, part: &mut Part<'p>) -> Result<()> {
         match part.room {
             0 => {}
-            _ if part.passed > part.rows / 8 * 7 => self.room.store(0, Relaxed),
-            _ if part.passed > part.rows / 2 => self.room.store(FEW_GROUPS, Relaxed),
+            _ if part.passed > part.rows / 8 * 7 && !part.is_clustered => self.room.store(0, Relaxed),
+            _ if part.passed > part.rows / 2 || part.is_clustered => self.room.store(FEW_GROUPS, Relaxed),
             room => self.room.store(room, Relaxed),
         }
         self.empty_table(part)?;

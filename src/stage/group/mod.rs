@@ -78,7 +78,7 @@ impl Group {
     #[inline(always)]
     fn id_of<'r, 'a>(&'r self, row: &Row<'a>, room: &'r mut [Value<'a>; 2]) -> Result<&'r Value<'a>> {
         let [evaluated, mended] = room;
-        Ok(match (self.id.lend(row, evaluated)?, &self.id) {
+        Ok(match (self.id.lend_at_once(row, evaluated)?, &self.id) {
             (Value::Missing, _) => &Value::Null,
             // In MongoDB a key of one part is that part, so there too a missing value groups with null.
             (Value::Document(id), Expr::Document(parts)) if parts.len() == 1 && id.is_empty() => {

@@ -49,7 +49,7 @@ impl Group {
     ) -> Result<()> {
         write_record((INPUTS, hash, position), id, records, |out| {
             for (_, field) in &self.fields {
-                bson::write_lent(field.input.lend(row, &mut Value::Missing)?, out);
+                bson::write_lent(field.input.lend_at_once(row, &mut Value::Missing)?, out);
             }
             Ok(())
         })
@@ -145,7 +145,7 @@ impl<'p> Table<'p> {
     pub fn add(&mut self, number: usize, row: &Row) -> Result<()> {
         for (column, (_, field)) in self.columns.iter_mut().zip(&self.group.fields) {
             column
-                .add(number, field.input.lend(row, &mut Value::Missing)?)
+                .add(number, field.input.lend_at_once(row, &mut Value::Missing)?)
                 .map_err(|error| blame(error, field.name))?;
         }
         Ok(())

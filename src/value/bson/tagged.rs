@@ -38,11 +38,15 @@ pub fn equals_tagged(bytes: &[u8], value: &Value, collation: Collation) -> bool 
 /// What follows the value of type `code` at the front of `bytes`, if that is plainly the very same as `value`.
 #[inline(always)]
 fn after_same<'b>(code: u8, bytes: &'b [u8], value: &Value) -> Option<&'b [u8]> {
+    if let Value::String(text) = value {
+        let (stored, rest) = bytes.get(4..)?.split_at_checked(text.len())?;
+        return if code == 2 && length(bytes) == Some(text.len() + 1) && same_bytes(stored, text) {
+            rest.get(1..)
+        } else {
+            None
+        };
+    }
     match (code, value) {
-        (2, Value::String(text)) if length(bytes) == Some(text.len() + 1) => {
-            let (stored, rest) = bytes.split_at_checked(text.len() + 5)?;
-            same_bytes(&stored[4..4 + text.len()], text).then_some(rest)
-        }
         (16, Value::Int(n)) => bytes.strip_prefix(&n.to_le_bytes()),
         (9, Value::Date(n)) | (18, Value::Long(n)) => bytes.strip_prefix(&n.to_le_bytes()),
         (7, Value::ObjectId(id)) => bytes.strip_prefix(id),
