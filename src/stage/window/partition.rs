@@ -120,7 +120,7 @@ impl Layout {
     }
 }
 
-/// Cuts the sorted documents, between partitions, into pieces for tasks.
+/// Cuts the sorted documents, between partitions, into pieces of at least a task's size.
 pub struct Partitions {
     rest: Option<Batch>,
     /// What follows `rest`.
@@ -136,8 +136,7 @@ impl Iterator for Partitions {
     fn next(&mut self) -> Option<Result<Rows>> {
         let mut rest = self.rest.take().filter(|rest| !rest.is_empty())?;
         let Some(sorted) = &mut self.on_disk else {
-            // A task goes over its documents three times, so they had better stay in the cache.
-            let last = Entry(rest.get(self.step.div_ceil(4).min(rest.len()) - 1));
+            let last = Entry(rest.get(self.step.min(rest.len()) - 1));
             let count = count_up_to(&rest, last.partition_key());
             let rows = Rows::Memory(rest.take_front(count));
             self.rest = Some(rest);
