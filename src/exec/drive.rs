@@ -48,7 +48,7 @@ impl<'p> Stream<'p> {
         let drain = Drain {
             sink,
             label: env.label,
-            lead: 2 * env.threads as u64,
+            lead: env.lead() as u64,
             tasks: Mutex::new((first.into_iter().chain(tasks), env.first_task)),
             queue: Mutex::new(queue),
             moved: Condvar::new(),

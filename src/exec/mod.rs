@@ -115,6 +115,11 @@ pub struct Env<'p> {
 }
 
 impl Env<'_> {
+    /// How many tasks may be under way or wait for their commit.
+    pub fn lead(self) -> usize {
+        2 * self.threads
+    }
+
     /// For a sub-pipeline that runs inside a task, on that task's thread alone.
     pub fn nested<'q>(self, bindings: Bindings<'q>) -> Env<'q> {
         Env { runtime: self.runtime, bindings, label: self.label, threads: 1, is_nested: true, first_task: 0 }

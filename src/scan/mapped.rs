@@ -20,9 +20,6 @@ use crate::input::Format;
 /// Tasks start this small and double, so that the first results come at once.
 const FIRST_TASK: usize = 64 << 10;
 
-/// After this many pieces, all that is still mapped behind them is released.
-const SWEEP: usize = 32;
-
 pub fn tasks<'p>(file: &File, range: Range<usize>, source: Arc<Source<'p>>) -> Result<Tasks<'p>> {
     let mapping = Mapping::new(file, || source.name())?;
     let end = range.end.min(mapping.bytes().len());
@@ -93,6 +90,16 @@ impl MappedFile<'_> {
         }
         Some(cuts[index])
     }
+
+    /// Releases an earlier piece, which is far enough behind the one at `index` that no task still reads next to it.
+    /// A fault there would map it again.
+    fn release_behind(&self, index: usize) {
+        let Some(earlier) = index.checked_sub(self.source.env.lead()) else { return };
+        let cuts = lock(&self.cuts);
+        let piece = cuts[earlier].offset..cuts[earlier + 1].offset;
+        drop(cuts);
+        self.mapping.release(piece);
+    }
 }
 
 /// The part of the file from one cut to the next.
@@ -105,6 +112,7 @@ struct Piece<'p> {
 impl Piece<'_> {
     fn scan(&self, emit: Emit) -> Result<()> {
         let (file, tally) = (&*self.file, &mut Tally::default());
+        file.release_behind(self.index);
         let mut scanner = Scanner::new(&file.source, tally);
         let mut scan = || {
             let Some(Cut { mut offset, context, .. }) = file.cut(self.index) else { return Ok(()) };
@@ -114,11 +122,11 @@ impl Piece<'_> {
                 let chunk = Chunk { bytes, range: start..stop.offset, context, next, bytes_before: 0, lines_before: 0 };
                 file.mapping.load(start..stop.offset.max(start));
                 offset = scanner.scan(&chunk, emit)?;
-                file.mapping.release(start..offset);
                 if offset == stop.offset {
                     lock(&file.cuts)[self.index].landed = Some(index);
                     break;
                 }
+                file.mapping.release(start..offset);
             }
             Ok(())
         };
@@ -136,12 +144,6 @@ impl Claim for Piece<'_> {
         while let Some(landed) = next.filter(|landed| *landed <= self.index) {
             cuts[landed].holds = true;
             next = cuts[landed].landed;
-        }
-        // A fault maps its neighbours too, which brings back the edges of pieces that were released already.
-        if self.index.is_multiple_of(SWEEP)
-            && let Some(earlier) = self.index.checked_sub(SWEEP + 1)
-        {
-            self.file.mapping.release(cuts[earlier].offset..cuts[self.index].offset);
         }
         if cuts[self.index].holds {
             std::mem::take(&mut *lock(&self.tally)).report(self.file.source.env);

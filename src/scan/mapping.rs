@@ -66,9 +66,14 @@ impl Mapping {
         }
     }
 
-    /// Gives up the pages of a part that has been read, since they count as resident memory.
+    /// Gives up the pages of a part that has been read, since they count as resident memory. Both ends are rounded
+    /// down to the largest page, which cannot be given up in part without being mapped anew.
     pub fn release(&self, range: Range<usize>) {
-        if let Self::Mapped { map, .. } = self {
+        const LARGEST_PAGE: usize = 2 << 20;
+        let range = range.start / LARGEST_PAGE * LARGEST_PAGE..range.end / LARGEST_PAGE * LARGEST_PAGE;
+        if let Self::Mapped { map, .. } = self
+            && !range.is_empty()
+        {
             // SAFETY: the mapping is shared and read-only, so a later read finds the same bytes again.
             // It is only advice, and failing to give it changes no result.
             _ = unsafe { map.unchecked_advise_range(UncheckedAdvice::DontNeed, range.start, range.len()) };

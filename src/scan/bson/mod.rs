@@ -45,16 +45,21 @@ fn misframed(bytes: &[u8]) -> Error {
 pub fn guess_cut(bytes: &[u8], start: usize, size: usize) -> usize {
     /// From this size on, following lengths is quicker than searching through a document.
     const LARGE: usize = 4096;
+    const NEAR: usize = 16 * LARGE;
     let target = start + size;
-    let search = |reach: usize| (target..bytes.len()).take(reach).find(|at| seems_boundary(bytes, *at));
+    // Bytes that are no length would send the search all over the file, and each place that it touches is mapped.
+    let is_near = |at: usize| bson::length(bytes.get(at..)?).filter(|size| *size <= NEAR).map(|size| at + size);
+    let is_small_boundary = |at: &usize| is_near(*at).and_then(is_near).is_some() && seems_boundary(bytes, *at);
     let (mut at, mut hops, mut has_searched) = (start, 0, false);
     while at < target && target < bytes.len() {
-        let Some(raw) = framed(bytes, at) else { return search(usize::MAX).unwrap_or(bytes.len()) };
+        let Some(raw) = framed(bytes, at) else {
+            return (target..bytes.len()).find(|at| seems_boundary(bytes, *at)).unwrap_or(bytes.len());
+        };
         (at, hops) = (at + raw.len(), hops + 1);
         if hops >= 4
             && at - start < hops * LARGE
             && !std::mem::replace(&mut has_searched, true)
-            && let Some(guess) = search(16 * LARGE)
+            && let Some(guess) = (target..bytes.len()).take(NEAR).find(is_small_boundary)
         {
             return guess;
         }

@@ -15,7 +15,7 @@ use crate::value::{Arena, Document, bson};
 
 /// How much may wait for a partition. The larger its table, the more records it takes to pay for fetching that.
 const LEAST_FOLD: usize = 16 << 10;
-const MOST_FOLD: usize = 128 << 10;
+const MOST_FOLD: usize = 256 << 10;
 
 /// The state of a group so far.
 pub struct Groups<'p> {
