@@ -89,6 +89,18 @@ const PIECES: &[(&str, &str)] = &[
 ];
 
 #[test]
+fn a_bad_escape_is_the_same_fault_whether_or_not_it_is_read() {
+    for bad in [r"\x", r"\u12", r"\u12g4", r"\ud83d\ude4", r"\é", "\\q\t", "\\\n"] {
+        for before in [0, 27, 30, 31, 70] {
+            let input = format!("{{\"s\":\"{}{bad}\"}}\n", "x".repeat(before));
+            let [read, unread] =
+                ["[]", "{$count: 'n'}"].map(|it| Scratch::default().pipe(&[it], &input).fails(1, &["line 1"]));
+            assert_eq!(read.stderr, unread.stderr);
+        }
+    }
+}
+
+#[test]
 fn a_string_may_break_with_the_length_of_those_before_it() {
     for length in [0, 1, 30, 31, 32, 33, 62, 63, 64] {
         let usual = "x".repeat(length);

@@ -36,13 +36,13 @@ impl<'a, W: Window> Text<'a, W> {
     pub fn skip_string(self, at: usize) -> Read {
         match self.plain_end(at) {
             Ok(quote) => Ok(quote + 1),
-            Err(rest) => call_for!(W, Self::skip_escaped, self, rest, (), ()),
+            Err(rest) => call_for!(W, Self::skip_escaped::<true>, self, rest, (), ()),
         }
     }
 
-    /// Checks all the escapes in a window at once, since a branch for each would be mispredicted.
+    /// With `CHECKS`, it checks all the escapes in a window at once, since a branch for each would be mispredicted.
     #[inline(always)]
-    fn skip_escaped(self, mut at: usize, (): (), (): ()) -> Read {
+    fn skip_escaped<const CHECKS: bool>(self, mut at: usize, (): (), (): ()) -> Read {
         const UNENDED: &str = "more of a string, or its closing quote";
         while !self.is_over(at) {
             let window = self.window(at);
@@ -60,7 +60,7 @@ impl<'a, W: Window> Text<'a, W> {
                 (escaped & inside & !u64::from(letters.bits()), "one of \"\\/bfnrtu after a backslash"),
                 ((units << 1 | units << 2 | units << 3 | units << 4) & !hex, "a hexadecimal digit"),
             ];
-            if faults[0].0 | faults[1].0 | faults[2].0 != 0 {
+            if faults[0].0 != 0 || CHECKS && faults[1].0 | faults[2].0 != 0 {
                 return Err(first_fault(faults, at));
             } else if quotes != 0 {
                 return Ok(at + quotes.trailing_zeros() as usize + 1);
@@ -77,15 +77,23 @@ impl<'a, W: Window> Text<'a, W> {
         match self.plain_end(at) {
             Ok(quote) => Ok((self.slice(at, quote), quote + 1)),
             Err(rest) => {
-                let end = call_for!(W, Self::skip_escaped, self, rest, (), ())?;
-                Ok((call_for!(W, Self::unescape, self, at, end - 1, arena), end))
+                let end = call_for!(W, Self::skip_escaped::<false>, self, rest, (), ()).ok();
+                let read = end.and_then(|end| call_for!(W, Self::unescape, self, at, end - 1, arena).zip(Some(end)));
+                read.ok_or_else(|| self.fault_in(rest))
             }
         }
     }
 
-    /// The escapes have been checked. A lone surrogate becomes U+FFFD, as in mongoimport.
+    /// What is wrong with a string, in the same words as when it is stepped over.
+    #[cold]
+    #[inline(never)]
+    fn fault_in(self, at: usize) -> (usize, &'static str) {
+        call_for!(W, Self::skip_escaped::<true>, self, at, (), ()).err().unwrap_or((at, "a valid escape"))
+    }
+
+    /// None for a bad escape. A lone surrogate becomes U+FFFD, as in mongoimport.
     #[inline(always)]
-    fn unescape(self, mut at: usize, end: usize, arena: &'a Arena) -> &'a [u8] {
+    fn unescape(self, mut at: usize, end: usize, arena: &'a Arena) -> Option<&'a [u8]> {
         // No escape is shorter than what it stands for, and the extra room lets every copy be a whole window.
         let out = arena.alloc_slice_fill_copy(end - at + WIDTH + 4, 0);
         let mut size = 0;
@@ -98,38 +106,40 @@ impl<'a, W: Window> Text<'a, W> {
                 escapes &= escapes - 1;
                 let room = &mut out[size..size + WIDTH + 4];
                 room[..WIDTH].copy_from_slice(self.chunk::<WIDTH>(at));
-                let (mut code, mut after) = self.escape(backslash);
+                let (plain, letter) = ((backslash - at) % WIDTH, self.byte(backslash + 1));
+                if letter != b'u' {
+                    room[plain] = Some(ESCAPES[usize::from(letter)]).filter(|byte| *byte != 0)?;
+                    (at, size) = (backslash + 2, size + plain + 1);
+                    continue;
+                }
+                let (mut code, mut after) = (self.code_unit(backslash)?, backslash + 6);
                 if code >> 11 == 0x1b {
                     (code, after) = self.surrogate(code, after);
                     escapes &= u32::MAX.unbounded_shl((after - start) as u32);
                 }
-                let (plain, (bytes, length)) = ((backslash - at) % WIDTH, utf8(code));
+                let (bytes, length) = utf8(code);
                 room[plain..plain + 4].copy_from_slice(&bytes);
                 (at, size) = (after, size + plain + length);
             }
             out[size..size + WIDTH].copy_from_slice(self.chunk::<WIDTH>(at));
             (at, size) = (at.max(stop), size + stop.saturating_sub(at));
         }
-        &out[..size]
+        Some(&out[..size])
     }
 
-    /// The code unit for the escape at `at`, and its end. Its kind would be mispredicted, so nothing branches on it.
+    /// The value of the `\uXXXX` at `at`.
     #[inline(always)]
-    fn escape(self, at: usize) -> (u32, usize) {
-        let (letter, hex) = (self.byte(at + 1), u32::from_be_bytes(*self.chunk(at + 2)));
-        let digits = (hex & 0x0f0f_0f0f) + 9 * (hex >> 6 & 0x0101_0101);
-        let pairs = (digits | digits >> 4) & 0x00ff_00ff;
-        let unit = (pairs | pairs >> 8) & 0xffff;
-        let is_unit = letter == b'u';
-        (select_unpredictable(is_unit, unit, ESCAPES[usize::from(letter)].into()), at + 2 + 4 * usize::from(is_unit))
+    fn code_unit(self, at: usize) -> Option<u32> {
+        let [a, b, c, d] = self.chunk(at + 2).map(|digit| HEX[usize::from(digit)] as u32);
+        Some(a << 12 | b << 8 | c << 4 | d).filter(|unit| *unit <= 0xffff)
     }
 
     /// The character that begins with the surrogate `high`, which ends at `at`, and its end.
     #[inline(always)]
     fn surrogate(self, high: u32, at: usize) -> (u32, usize) {
-        match self.escape(at) {
-            (low, end) if self.byte(at) == b'\\' && high >> 10 == 0x36 && low >> 10 == 0x37 => {
-                (0x10000 + ((high & 0x3ff) << 10 | low & 0x3ff), end)
+        match self.code_unit(at) {
+            Some(low) if self.chunk(at) == b"\\u" && high >> 10 == 0x36 && low >> 10 == 0x37 => {
+                (0x10000 + ((high & 0x3ff) << 10 | low & 0x3ff), at + 6)
             }
             _ => (char::REPLACEMENT_CHARACTER.into(), at),
         }
@@ -167,7 +177,19 @@ fn first_fault(faults: [(u64, &'static str); 3], at: usize) -> (usize, &'static 
 /// What may follow a backslash, apart from `u`.
 const LETTERS: &[u8; 8] = b"\"\\/bfnrt";
 
-/// What each letter stands for after a backslash.
+/// The value of each hexadecimal digit, and -1 for other bytes.
+const HEX: [i8; 256] = {
+    let (mut table, mut byte) = ([-1; 256], 0);
+    while byte < table.len() {
+        if let Some(digit) = (byte as u8 as char).to_digit(16) {
+            table[byte] = digit as i8;
+        }
+        byte += 1;
+    }
+    table
+};
+
+/// What each letter stands for after a backslash, and zero for other bytes.
 const ESCAPES: [u8; 256] = {
     let (letters, meanings) = (LETTERS, b"\"\\/\x08\x0c\n\r\t");
     let (mut table, mut at) = ([0; 256], 0);
