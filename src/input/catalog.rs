@@ -81,12 +81,10 @@ fn look_ahead(paths: &[PathBuf], runtime: &Runtime) -> Vec<Option<Arc<Input>>> {
         return Vec::new();
     }
     let look = |path: &PathBuf| {
-        let is_plain =
-            path.extension().is_some_and(|it| ["bson", "json", "jsonl", "ndjson"].iter().any(|known| it == *known));
-        if !is_plain || !path.is_file() {
+        let whole = Member::on_disk(Source::Path(path.clone()), path.display().to_string());
+        if !whole.has_plain_name() || !path.is_file() {
             return None;
         }
-        let whole = Member::on_disk(Source::Path(path.clone()), path.display().to_string());
         let dump = Dump::open(whole.clone(), &runtime.temp_dir(), None).ok().filter(|dump| dump.form == Form::Loose)?;
         Some(Arc::new(Input { path: path.clone(), whole: Some(whole), dump: dump.into() }))
     };

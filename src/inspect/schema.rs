@@ -17,9 +17,7 @@ pub fn run(inspection: &Inspection) -> Result<()> {
     let (catalog, env) = (inspection.catalog, inspection.env);
     let collection = catalog.main()?;
     // A view or a time series is profiled as a query sees it.
-    let options = collection.metadata().as_document().and_then(|metadata| metadata.get("options").as_document());
-    let collation =
-        options.map(|options| options.get("collation")).filter(|spec| collection.is_view() && !spec.is_missing());
+    let collation = Some(collection.collation()).filter(|spec| collection.is_view() && !spec.is_missing());
     let collation = collation.map_or(Ok(Collation::BINARY), Collation::parse)?;
     let now = jiff::Timestamp::now().as_millisecond();
     let mut plan = Compiler::new(catalog, collation, now).plan(Some(collection.clone()), Array::EMPTY.into())?;

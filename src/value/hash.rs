@@ -1,4 +1,4 @@
-//! The one hash of values, for groups and sets. Values that are [`super::equal`] share it.
+//! The one hash of values, for groups, sets and joins. Values that are [`super::equal`] share it.
 //!
 //! It is the same in every process, since it also decides a group's partition.
 
@@ -19,7 +19,7 @@ pub fn of(value: &Value, collation: Collation) -> u64 {
 }
 
 #[inline(always)]
-pub fn of_bytes(bytes: &[u8]) -> u64 {
+fn of_bytes(bytes: &[u8]) -> u64 {
     let mut hasher = FixedState::with_seed(0).build_hasher();
     hasher.write(bytes);
     hasher.finish()

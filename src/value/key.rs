@@ -1,4 +1,4 @@
-//! The one key encoding, for sorting, joins, windows and spills.
+//! The one key encoding, for sorting, windows and spills.
 //!
 //! Keys sort as [`super::compare`] does and are equal when it says so: `1`, `1.0` and `NumberLong(1)` share one.
 //! No key is a prefix of another, so they can be concatenated, and inverted for a descending order.

@@ -243,6 +243,11 @@ impl Member {
         Self { is_compressed: layout::is_compressed(&file), source, file, inner: None, size: None, plain: None }
     }
 
+    /// Whether it is named as a BSON or JSON file that is not compressed.
+    pub fn has_plain_name(&self) -> bool {
+        !self.is_compressed && FileName::parse(self.name()).is_some()
+    }
+
     /// The file at `path` inside this one.
     fn within(&self, path: &str, source: Source, size: u64) -> Self {
         let path = path.trim_start_matches("./");

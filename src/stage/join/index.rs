@@ -1,7 +1,8 @@
 //! The other side of a join, hashed once, in memory or in a spill file.
 //!
-//! A record is the hash of a key, then that key and a document. They are sorted by hash and laid end to end. A directory gives the stretch for each range of
-//! hashes, so a look-up reads one short stretch wherever the records are.
+//! A record is the hash of a key, then that key and a document. They are sorted by hash and laid end to end. A
+//! directory gives the stretch for each range of hashes, so a look-up reads one short stretch wherever the
+//! records are.
 
 use std::sync::{Mutex, PoisonError};
 
