@@ -18,6 +18,8 @@ pub struct Statement {
     /// Documents of variables. A later one overrides an earlier.
     pub variables: Vec<Spec>,
     pub collation: Spec,
+    /// The name or key pattern of the index to read through. `$natural` is no index, and has become stages.
+    pub hint: Spec,
     pub explain: bool,
 }
 
@@ -57,6 +59,7 @@ pub fn lower(Query { db, command, is_counted }: Query, arena: &'static Arena) ->
         collection: verb.value.as_bytes().and_then(name),
         variables: [stages.option("let")].into_iter().filter(|spec| !spec.is_missing()).collect(),
         collation: stages.option("collation"),
+        hint: Some(stages.option("hint")).filter(|hint| hint.member("$natural").is_missing()).unwrap_or_default(),
         explain: stages.option("explain").is_true(),
         stages: Value::array(stages.list, arena),
     })
