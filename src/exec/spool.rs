@@ -8,7 +8,7 @@ use std::sync::{Mutex, PoisonError};
 
 use anyhow::{Context, Result};
 
-use super::{Emit, Env, Held, Runtime, Sink, Stream, lock};
+use super::{Emit, Env, Held, ROW_BITS, Runtime, Sink, Stream, Task, lock};
 use crate::expr::{Bindings, Row};
 use crate::value::{Arena, bson};
 
@@ -79,9 +79,18 @@ impl Spool {
 
     /// Keeps the documents of `input`, as blocks of BSON.
     pub fn of_documents(input: Stream, env: Env) -> Result<Self> {
-        let sink = DocumentSink { spool: Mutex::new(Self::new(env.runtime)), size: env.runtime.task_size() };
-        input.drain(&sink, env)?;
-        Ok(sink.spool.into_inner().unwrap_or_else(PoisonError::into_inner))
+        Ok(Self::with_bindings(input, env)?.0)
+    }
+
+    /// As [`Self::of_documents`], with the variables that came with each block, for [`Self::replay`].
+    pub fn with_bindings<'p>(input: Stream<'p>, env: Env) -> Result<(Self, Vec<Bindings<'p>>)> {
+        let sink =
+            DocumentSink { kept: Mutex::new((Self::new(env.runtime), Vec::new())), size: env.runtime.task_size() };
+        let mut of_tasks = Vec::new();
+        let tasks = input.0.inspect(|task| of_tasks.push(task.bindings)).map(|task| task as Task);
+        Stream::new(tasks).drain(&sink, Env { first_task: 0, ..env })?;
+        let (spool, tasks) = sink.kept.into_inner().unwrap_or_else(PoisonError::into_inner);
+        Ok((spool, tasks.into_iter().map(|task| of_tasks[task]).collect()))
     }
 
     pub fn push(&mut self, block: Vec<u8>) -> Result<()> {
@@ -131,6 +140,13 @@ impl Spool {
         Ok(Cow::Owned(bytes))
     }
 
+    /// Its documents as they came, with their `$$SOURCE`.
+    pub fn replay<'p>(&'p self, bindings: &'p [Bindings<'p>], env: Env<'p>) -> Stream<'p> {
+        Stream::new(bindings.iter().enumerate().map(move |(at, &bindings)| {
+            Task::new(Env { bindings, ..env }, move |emit| emit_documents(&self.block(at)?, bindings, emit))
+        }))
+    }
+
     /// The documents in a spool of BSON, which may be borrowed or in an `Arc`.
     pub fn stream<'p>(spool: impl std::ops::Deref<Target = Self> + Send + Sync + 'p, env: Env<'p>) -> Stream<'p> {
         Stream::each(env, 0..spool.block_count(), move |at, emit| emit_documents(&spool.block(at)?, env.bindings, emit))
@@ -147,23 +163,31 @@ pub(super) fn emit_documents(bytes: &[u8], bindings: Bindings, emit: Emit) -> Re
 }
 
 struct DocumentSink {
-    spool: Mutex<Spool>,
+    /// With the number of each block's task.
+    kept: Mutex<(Spool, Vec<usize>)>,
     size: usize,
 }
 
 impl Sink for DocumentSink {
-    type Part = Vec<u8>;
+    /// The documents, and the position of the last.
+    type Part = (Vec<u8>, u64);
 
-    fn start(&self) -> Vec<u8> {
-        Vec::new()
+    fn start(&self) -> Self::Part {
+        Default::default()
     }
 
-    fn push(&self, part: &mut Vec<u8>, row: &Row, _: u64) -> Result<bool> {
-        bson::write_document(row.document, part);
-        Ok(part.len() > 2 * self.size)
+    fn push(&self, (block, last): &mut Self::Part, row: &Row, position: u64) -> Result<bool> {
+        bson::write_document(row.document, block);
+        *last = position;
+        Ok(block.len() > 2 * self.size)
     }
 
-    fn commit(&self, part: Vec<u8>) -> Result<()> {
-        if part.is_empty() { Ok(()) } else { lock(&self.spool).push(part) }
+    fn commit(&self, (block, last): Self::Part) -> Result<()> {
+        if block.is_empty() {
+            return Ok(());
+        }
+        let (spool, tasks) = &mut *lock(&self.kept);
+        tasks.push((last >> ROW_BITS) as usize);
+        spool.push(block)
     }
 }

@@ -15,7 +15,7 @@ pub mod set;
 pub mod string;
 pub mod variable;
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 
 pub use args::{Prepared, named};
 pub use row::{Bindings, Row, Variable};
@@ -151,7 +151,10 @@ impl Expr {
     #[inline(never)]
     fn eval_compound<'a>(&self, row: &Row<'a>) -> Result<Value<'a>> {
         match self {
-            Self::Variable(variable, path) => Ok(path.read(row.bindings.get(*variable), row.arena)),
+            Self::Variable(variable, path) => match row.bindings.get(*variable) {
+                Value::Missing if *variable == Variable::SOURCE => bail!("$$SOURCE {}", variable::SOURCE_IS_GONE),
+                value => Ok(path.read(value, row.arena)),
+            },
             Self::Array(items) => {
                 let values = row.arena.alloc_slice_fill_copy(items.len(), Value::Null);
                 for (value, item) in values.iter_mut().zip(items) {
@@ -195,6 +198,16 @@ impl Expr {
     /// Whether `test` holds for this expression or any inside it.
     pub fn any(&self, test: &impl Fn(&Self) -> bool) -> bool {
         test(self) || self.children().iter().any(|child| child.any(test))
+    }
+
+    /// Whether it depends on the current document: its fields, or where it is from.
+    pub fn reads_document(&self) -> bool {
+        self.any(&|expr| matches!(expr, Self::Field(_) | Self::Variable(Variable::SOURCE, _)))
+    }
+
+    /// Whether it reads a variable that does not come with the document.
+    pub fn reads_variables(&self) -> bool {
+        self.any(&|expr| matches!(expr, Self::Variable(variable, _) if *variable != Variable::SOURCE))
     }
 
     pub fn is_volatile(&self) -> bool {

@@ -36,7 +36,7 @@ impl<'a> Row<'a> {
 pub struct Variable(pub u32);
 
 impl Variable {
-    /// `$$SOURCE`, which the scanner binds.
+    /// `$$SOURCE`, which the scanner binds. Unlike the others, it belongs to the current document.
     pub const SOURCE: Self = Self(0);
     /// The `_id` of a row, for a group that has taken over a sort.
     pub const GROUP_ID: Self = Self(u32::MAX);

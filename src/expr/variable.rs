@@ -27,6 +27,9 @@ pub const OPERATORS: &[Operator] = &[
     ),
 ];
 
+pub const SOURCE_IS_GONE: &str =
+    "is gone once documents are sorted, grouped or made by $documents: keep it with an earlier $set";
+
 /// What a `$$name` stands for.
 #[derive(Clone, Copy)]
 pub enum Meaning {
@@ -72,6 +75,24 @@ impl Variables {
     /// The variables that were declared before `mark` and have been referred to since.
     pub fn used_since(&self, (used, declared): (usize, u32)) -> impl Iterator<Item = Variable> {
         self.used[used..].iter().copied().filter(move |variable| variable.0 <= declared)
+    }
+
+    /// Whether `$$SOURCE` has been referred to since `mark`.
+    pub fn used_source_since(&self, mark: (usize, u32)) -> bool {
+        self.used_since(mark).any(|variable| variable == Variable::SOURCE)
+    }
+
+    /// The same, and forgets those uses, since they are no business of an enclosing pipeline.
+    pub fn take_source_uses(&mut self, mark: (usize, u32)) -> bool {
+        self.used.extract_if(mark.0.., |variable| *variable == Variable::SOURCE).count() > 0
+    }
+
+    /// Says whether the documents at this point know where they are from.
+    pub fn offer_source(&mut self, is_known: bool) {
+        self.define(
+            b"SOURCE",
+            if is_known { Meaning::Bound(Variable::SOURCE) } else { Meaning::Unavailable(SOURCE_IS_GONE) },
+        );
     }
 
     fn meaning(&self, name: &[u8]) -> Option<Meaning> {

@@ -60,8 +60,8 @@ pub fn run(plan: &mut Plan, inputs: &[PathBuf], output: &Output, env: Env<'stati
     }
 
     let (mut state, rest) = State::new(held, env);
-    let reader = held.iter().chain(write).find(|step| step.is_correlated || step.stage.flow() >= Flow::Blocking);
-    if plan.reading.binds_source && !state.is_grouped() && reader.is_some_and(|step| step.is_correlated) {
+    let reader = held.iter().chain(write).find(|step| step.reads_source || step.stage.flow() >= Flow::Blocking);
+    if !state.is_grouped() && reader.is_some_and(|step| step.reads_source) {
         return Err(anyhow!("with --follow, $$SOURCE must be kept with a $set at the start of the pipeline")).usage();
     }
     let mut editions = Editions::new(output, write.first())?;

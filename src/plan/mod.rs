@@ -16,8 +16,6 @@ pub use needs::Needs;
 pub use pipeline::{Pipeline, Step};
 
 use crate::exec::{Env, Stream};
-use crate::expr::Variable;
-use crate::expr::variable::Meaning;
 use crate::input::Collection;
 use crate::scan::{Lead, Reading, Sieve};
 use crate::stage::Flow;
@@ -36,24 +34,47 @@ pub struct Plan {
 impl Compiler {
     /// Compiles `stages` behind whatever makes `collection`'s documents of what is stored: buckets, views.
     pub fn plan(&mut self, collection: Option<Collection>, stages: Spec) -> Result<Plan> {
-        let mut pipeline = Pipeline::default();
-        self.scoped(|c| {
-            let mark = c.variables.mark();
-            c.variables.define(b"SOURCE", Meaning::Bound(Variable::SOURCE));
-            if let Some(collection) = &collection {
-                let unpack = |stage| Step::implied("unpacking time-series buckets", stage);
-                pipeline.steps.extend(collection.unpacker().map(unpack));
-                let view = view::stages(collection, c.collation, c.arena)?;
-                pipeline.steps.extend(c.pipeline(view, Some(collection))?.steps);
-            }
-            pipeline.steps.extend(c.pipeline(stages, collection.as_ref())?.steps);
-            let binds_source = c.variables.used_since(mark).any(|variable| variable == Variable::SOURCE);
-            Ok(Plan { collection, reading: Reading { binds_source, ..Reading::everything() }, pipeline })
-        })
+        let mut plan =
+            Plan { collection: collection.clone(), reading: Reading::everything(), pipeline: Pipeline::default() };
+        let steps = &mut plan.pipeline.steps;
+        if let Some(collection) = &collection {
+            steps.extend(collection.unpacker().map(|stage| Step::implied("unpacking time-series buckets", stage)));
+            let view = view::stages(collection, self.collation, self.arena)?;
+            steps.extend(self.pipeline(view, Some(collection))?.steps);
+        }
+        let written = self.behind(&mut plan, |c| c.pipeline(stages, collection.as_ref()))?;
+        plan.pipeline.steps.extend(written.steps);
+        if plan.reading.binds_source {
+            plan.bind_source();
+        }
+        Ok(plan)
+    }
+
+    /// Compiles what reads the documents of `plan`, so that `$$SOURCE` is theirs.
+    pub fn behind<T>(&mut self, plan: &mut Plan, compile: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+        let mark = self.variables.mark();
+        let compiled = self.scoped(|c| {
+            c.variables.offer_source(plan.has_source());
+            compile(c)
+        });
+        if self.variables.take_source_uses(mark) {
+            plan.bind_source();
+        }
+        compiled
     }
 }
 
 impl Plan {
+    /// Whether each of its documents can have a `$$SOURCE`.
+    pub fn has_source(&self) -> bool {
+        self.collection.is_some() && self.pipeline.steps.iter().all(|step| step.stage.keeps_source())
+    }
+
+    pub fn bind_source(&mut self) {
+        self.reading.binds_source = true;
+        self.pipeline.bind_source();
+    }
+
     /// `after` is what is read of the results. Without this call, the stages run as written on whole documents.
     pub fn optimize(&mut self, after: Needs) {
         self.reading.needs = self.pipeline.needs(after);

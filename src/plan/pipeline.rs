@@ -5,11 +5,11 @@ use anyhow::{Result, anyhow, ensure};
 use super::{Compiler, Needs, Place};
 use crate::error::Mark;
 use crate::exec::{Env, Stream, blame};
-use crate::expr::variable::Meaning;
+use crate::expr::Variable;
 use crate::input::Collection;
 use crate::stage::reshape::{drop_unfetched, gaps};
 use crate::stage::sort::Sort;
-use crate::stage::{Flow, STAGES, Stage};
+use crate::stage::{STAGES, Stage};
 use crate::value::{Field, Spec};
 
 /// How many stages a pipeline may have. MongoDB takes 1,000.
@@ -31,6 +31,7 @@ pub struct Step {
     pub written: Vec<Field<'static>>,
     /// It may give another result for the same input: it reads an outer variable, or draws lots.
     pub is_correlated: bool,
+    pub reads_source: bool,
     /// It turns documents into BSON, and a later stage may need their gaps.
     pub carries_gaps: bool,
     pub stage: Box<dyn Stage>,
@@ -75,14 +76,15 @@ impl Compiler {
         if !self.place.is_first {
             stages.iter().for_each(|stage| self.place.near.pass(&**stage));
         }
-        if stages.iter().any(|stage| stage.flow() >= Flow::Blocking) {
-            let reason = "is gone once documents are sorted or grouped: keep it with an earlier $set";
-            self.variables.define(b"SOURCE", Meaning::Unavailable(reason));
+        if !stages.iter().all(|stage| stage.keeps_source()) {
+            self.variables.offer_source(false);
         }
-        let is_correlated = self.variables.used_since(mark).next().is_some() || draws_lots(spec);
+        let is_correlated = self.variables.used_since(mark).any(|it| it != Variable::SOURCE) || draws_lots(spec);
+        let reads_source = self.variables.used_source_since(mark);
         steps.extend(stages.into_iter().map(|stage| Step {
             written: vec![field],
             is_correlated,
+            reads_source,
             ..Step::implied(label, stage)
         }));
         Ok(())
@@ -114,6 +116,11 @@ impl Pipeline {
         needs
     }
 
+    /// As [`Stage::bind_source`].
+    pub fn bind_source(&mut self) {
+        self.steps.iter_mut().for_each(|step| step.stage.bind_source());
+    }
+
     pub fn prepare(&mut self, env: Env<'static>) -> Result<()> {
         self.steps.iter_mut().try_for_each(|Step { label, stage, .. }| {
             stage.prepare(Env { label, ..env }).map_err(|error| blame(error, label))
@@ -137,7 +144,7 @@ fn carry_gaps(steps: &mut [Step]) {
 impl Step {
     /// One that the user did not write.
     pub fn implied(label: &'static str, stage: Box<dyn Stage>) -> Self {
-        Self { label, written: Vec::new(), is_correlated: false, carries_gaps: false, stage }
+        Self { label, written: Vec::new(), is_correlated: false, reads_source: false, carries_gaps: false, stage }
     }
 
     /// Whether it may put a field in the place that a gap holds.

@@ -8,7 +8,7 @@ use bstr::ByteSlice;
 use super::geo::near;
 use super::{Conjunct, Filter, Node, OPERATORS, compare, element};
 use crate::error::Mark;
-use crate::expr::{Expr, blame};
+use crate::expr::blame;
 use crate::plan::Compiler;
 use crate::table::Entry;
 use crate::value::{Document, Field, MAX_DEPTH, Path, Spec, Value};
@@ -49,7 +49,7 @@ impl Compiler {
         for conjunct in &mut conjuncts {
             (conjunct.guards, conjunct.follows_test) = (self.place.guards.clone(), follows_test);
             match &conjunct.node {
-                Node::Expr(expr) if !expr.any(&|it| matches!(it, Expr::Field(_))) && !expr.is_volatile() => {
+                Node::Expr(expr) if !expr.reads_document() && !expr.is_volatile() => {
                     let guard = self.query(conjunct.source, false)?;
                     self.place.guards.push(Arc::new(guard));
                 }

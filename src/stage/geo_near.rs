@@ -61,8 +61,8 @@ fn geo_near(c: &mut Compiler, spec: Spec) -> Result<Stages> {
         multiplier: near::limit(multiplier, 1.0).context("distanceMultiplier")?,
         shape_field: optional_path(shape_field).context("includeLocs")?,
     };
-    let reads_field = near.search.iter().any(|arg| arg.any(&|it| matches!(it, Expr::Field(_))));
-    ensure!(!reads_field, "near, minDistance and maxDistance cannot depend on the document");
+    let reads_document = near.search.iter().any(Expr::reads_document);
+    ensure!(!reads_document, "near, minDistance and maxDistance cannot depend on the document");
     near.after(if query.is_missing() { Document::EMPTY.into() } else { query }, c)
 }
 

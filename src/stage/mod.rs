@@ -79,6 +79,14 @@ pub trait Stage: Any + Send + Sync {
         false
     }
 
+    /// Whether every document that it gives has a `$$SOURCE`, if those of its input do.
+    fn keeps_source(&self) -> bool {
+        self.flow() < Flow::Blocking
+    }
+
+    /// Tells it that `$$SOURCE` is read, so that the documents which it brings in have one too.
+    fn bind_source(&mut self) {}
+
     /// Takes over the work of the stage that follows, if it can. That stage is then dropped.
     fn absorb(&mut self, _next: &mut dyn Stage) -> bool {
         false

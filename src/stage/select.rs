@@ -119,6 +119,10 @@ impl Stage for Documents {
         }))
     }
 
+    fn keeps_source(&self) -> bool {
+        false
+    }
+
     fn flow(&self) -> Flow {
         Flow::Ordered
     }

@@ -14,6 +14,7 @@ mod numbers;
 mod outputs;
 mod predictions;
 mod properties;
+mod provenance;
 mod recipes;
 mod saved;
 mod scale;

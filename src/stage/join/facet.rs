@@ -26,9 +26,9 @@ pub fn build(c: &mut Compiler, spec: Spec) -> Result<Stages> {
 
 impl Stage for Facet {
     fn run<'p>(&'p self, input: Stream<'p>, env: Env<'p>) -> Result<Stream<'p>> {
-        let input = Spool::of_documents(input, env)?;
+        let (input, bindings) = Spool::with_bindings(input, env)?;
         let run =
-            |(_, pipeline): &(_, Pipeline)| Spool::of_documents(pipeline.run(Spool::stream(&input, env), env)?, env);
+            |(_, pipeline): &(_, Pipeline)| Spool::of_documents(pipeline.run(input.replay(&bindings, env), env)?, env);
         let results = self.0.iter().map(run).collect::<Result<Vec<_>>>()?;
         Ok(Stream::once(env, move |emit| {
             let (arena, mut gathered, mut document) = (Arena::new(), Gathered::default(), Document::EMPTY);
@@ -51,6 +51,10 @@ impl Stage for Facet {
             needs.merge(pipeline.needs(after.under(&[name]).cloned().unwrap_or_default()));
         }
         needs
+    }
+
+    fn bind_source(&mut self) {
+        self.0.iter_mut().for_each(|(_, pipeline)| pipeline.bind_source());
     }
 
     fn prepare(&mut self, env: Env<'static>) -> Result<()> {

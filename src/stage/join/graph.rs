@@ -43,8 +43,11 @@ pub fn build(c: &mut Compiler, spec: Spec) -> Result<Stages> {
         _ => max_depth.as_i64().filter(|n| *n >= 0).ok_or_else(|| max_depth.expected("a depth of 0 or more"))?,
     };
     let collection = other_side(c, collection, Value::Missing)?;
+    let mut other = c.plan(collection, Value::array([], c.arena))?;
+    let filter =
+        c.behind(&mut other, |c| if filter.is_missing() { Ok(Filter::default()) } else { c.filter(filter) })?;
     one(GraphLookup {
-        other: c.plan(collection, Value::array([], c.arena))?,
+        other,
         index: None,
         start: c.expr(start)?,
         from: field_path(from)?,
@@ -52,7 +55,7 @@ pub fn build(c: &mut Compiler, spec: Spec) -> Result<Stages> {
         target: field_path(target)?,
         max_depth,
         depth_field: (!depth_field.is_missing()).then(|| field_path(depth_field)).transpose()?,
-        filter: if filter.is_missing() { Filter::default() } else { c.filter(filter)? },
+        filter,
         collation: c.collation,
     })
 }
@@ -68,8 +71,8 @@ impl GraphLookup {
             // In the order of their keys, which decides the order of the results.
             deduplicate(&mut frontier, self.collation);
             for key in frontier.iter().filter(|key| searched.insert(key::to_vec(**key, self.collation))) {
-                index.find_key(key, row.arena, |(position, document)| {
-                    if visited.insert(position) && self.filter.matches(&row.with_document(document))? {
+                index.find_key(key, row.arena, |found @ (position, document)| {
+                    if visited.insert(position) && self.filter.matches(&index.row_of(found, row))? {
                         each_value(document.into(), &self.from.0, &mut |value| next.push(value));
                         let with_depth = |field: &Path| field.set(document, Value::Long(depth), row.arena).into();
                         items.push(self.depth_field.as_ref().map_or(gathered.add(document)?, with_depth));

@@ -9,11 +9,11 @@ use std::sync::{Mutex, PoisonError};
 use anyhow::Result;
 use smallvec::SmallVec;
 
-use crate::exec::{Env, Held, Record, Sorter, SpillFile, Spool, Stream, lock};
-use crate::expr::Row;
+use crate::exec::{Env, Held, ROW_BITS, Record, Sorter, SpillFile, Spool, Stream, Task, lock};
+use crate::expr::{Row, Variable};
 use crate::scan::prefetch_at;
 use crate::value::slots::OVERLAP;
-use crate::value::{Arena, Collation, Document, Value, bson, compare, equal, hash};
+use crate::value::{Arena, Collation, Document, OwnedValue, Spec, Value, bson, compare, equal, hash};
 
 /// The keys of one document, or of one look-up.
 pub type Keys<'a> = SmallVec<[Value<'a>; 4]>;
@@ -41,6 +41,8 @@ pub struct Index {
     shared: Spool,
     /// Some record has the [`WILDCARD`] for its key.
     has_wildcards: bool,
+    /// The `$$SOURCE` of the documents from each position on, if they have one.
+    sources: Vec<(u64, Spec)>,
     collation: Collation,
     _held: Held,
 }
@@ -61,7 +63,8 @@ impl Index {
         keys_of: impl for<'a> Fn(&'a Row<'a>, &mut Keys<'a>) + Sync,
     ) -> Result<Self> {
         let shared = Mutex::new(Spool::new(env.runtime));
-        let sorted = Sorter::sort(input, env, |row, position, records| {
+        let mut sources = Vec::new();
+        let sorted = Sorter::sort(noting_sources(input, &mut sources), env, |row, position, records| {
             let mut keys = Keys::new();
             keys_of(row, &mut keys);
             deduplicate(&mut keys, collation);
@@ -111,9 +114,23 @@ impl Index {
             records: file.map_or(Store::Memory(bytes), Store::Disk),
             shared,
             has_wildcards,
+            sources,
             collation,
             _held: held,
         })
+    }
+
+    /// `row` with the document that was found, and that document's `$$SOURCE`.
+    #[inline(always)]
+    pub fn row_of<'a>(&self, (position, document): Found<'a>, row: &Row<'a>) -> Row<'a> {
+        let row = row.with_document(document);
+        self.source_at(position).map_or(row, |(_, source)| row.bind(Variable::SOURCE, source))
+    }
+
+    /// The `$$SOURCE` of the document at `position`, and the position from which documents have it.
+    #[inline(always)]
+    pub fn source_at(&self, position: u64) -> Option<(u64, Spec)> {
+        self.sources[..self.sources.partition_point(|(start, _)| *start <= position)].last().copied()
     }
 
     /// Overlaps the cache misses of looking up each of `keys`.
@@ -197,6 +214,17 @@ impl Index {
         }
         Ok(())
     }
+}
+
+/// Notes where the `$$SOURCE` of the tasks changes.
+fn noting_sources<'p: 's, 's>(input: Stream<'p>, sources: &'s mut Vec<(u64, Spec)>) -> Stream<'s> {
+    Stream::new(input.0.zip(0..).map(|(task, number): (_, u64)| {
+        let source = task.bindings.get(Variable::SOURCE);
+        if !equal(source, sources.last().map_or(Value::Missing, |last| last.1), Collation::BINARY) {
+            sources.push((number << ROW_BITS, Box::leak(Box::new(OwnedValue::new(source))).get()));
+        }
+        task as Task
+    }))
 }
 
 fn share(document: Document, shared: &mut Spool) -> Result<[u8; SHARED]> {

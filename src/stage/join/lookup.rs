@@ -8,10 +8,10 @@ use std::sync::Arc;
 use anyhow::{Result, bail, ensure};
 use smallvec::SmallVec;
 
-use super::index::{Index, Keys};
-use super::probe::{Probe, reads_variables};
+use super::index::{Found, Index, Keys};
+use super::probe::Probe;
 use super::{Gathered, field_path, other_side};
-use crate::exec::{Emit, Env, Stream};
+use crate::exec::{Emit, Env, Stream, Task};
 use crate::expr::array::with_scratch;
 use crate::expr::{Expr, Row, Variable, named};
 use crate::plan::{Compiler, Needs, Pipeline, Plan, Step};
@@ -56,12 +56,15 @@ pub fn build(c: &mut Compiler, spec: Spec) -> Result<Stages> {
     let values = variables.iter().map(|field| c.expr(field.value)).collect::<Result<Vec<_>>>()?;
     let collection = other_side(c, from, stages)?;
     let none = Value::array([], c.arena);
-    let once = c.plan(collection.clone(), none)?;
-    let (variables, each) = c.scoped(|c| {
+    let mut once = c.plan(collection.clone(), none)?;
+    let (variables, mut each): (_, Pipeline) = c.behind(&mut once, |c| {
         let variables = variables.iter().map(|field| c.variables.declare(field.name)).collect::<Result<Vec<_>>>()?;
         let each = c.pipeline(if stages.is_missing() { none } else { stages }, collection.as_ref())?;
         anyhow::Ok((variables.into_iter().zip(values).collect(), each))
     })?;
+    if once.reading.binds_source {
+        each.bind_source();
+    }
     let (filter, collation) = (Filter::default(), c.collation);
     let mut lookup = Lookup { once, index: None, probe, filter, each, variables, target, unwind: None, collation };
     match lookup.probe {
@@ -85,7 +88,7 @@ impl Lookup {
         while let Some(Match(filter)) = each.first_mut().and_then(|step| step.stage.downcast_mut()) {
             let (mut fixed, mut varying) = (Vec::new(), Vec::new());
             for part in std::mem::take(filter).into_conjuncts() {
-                let is_fixed = part.paths().is_some() && !part.uses(&|expr| reads_variables(expr) || expr.can_fail());
+                let is_fixed = part.paths().is_some() && !part.uses(&|expr| expr.reads_variables() || expr.can_fail());
                 if is_fixed { fixed.push(part) } else { varying.push(part) }
             }
             parts.append(&mut varying);
@@ -110,20 +113,20 @@ impl Lookup {
         for (variable, value) in &self.variables {
             row = row.bind(*variable, value.eval(&row)?);
         }
-        let passes = |document| match &self.probe {
-            Probe::Comparison(comparison) => {
-                let row = row.with_document(document);
-                Ok(self.filter.matches(&row)? && comparison.matches(&row)?)
+        let passes = |found| {
+            let row = index.row_of(found, &row);
+            match &self.probe {
+                Probe::Comparison(comparison) => Ok(self.filter.matches(&row)? && comparison.matches(&row)?),
+                _ => self.filter.matches(&row),
             }
-            _ => self.filter.matches(&row.with_document(document)),
         };
         let mut found = SmallVec::<[_; 4]>::new();
         let mut keys = Keys::new();
         self.probe.local_keys(&row, &mut keys)?;
-        index.find((&mut keys, matches!(self.probe, Probe::Comparison(_))), row.arena, |(_, document)| {
-            match (passes(document)?, self.each.steps.is_empty()) {
+        index.find((&mut keys, matches!(self.probe, Probe::Comparison(_))), row.arena, |one @ (_, document)| {
+            match (passes(one)?, self.each.steps.is_empty()) {
                 (true, true) => take(document, Some(document))?,
-                (true, false) => found.push(document),
+                (true, false) => found.push(one),
                 (false, _) => {}
             }
             Ok(())
@@ -131,15 +134,22 @@ impl Lookup {
         if self.each.steps.is_empty() {
             return Ok(());
         }
-        let env = env.nested(row.bindings);
-        let input = Stream::once(env, move |emit| {
-            with_scratch(|scratch| {
-                found.into_iter().try_for_each(|document| {
-                    scratch.reset();
-                    emit(&Row::new(document, scratch, env.bindings))
+        // The outer document's `$$SOURCE` must not show through once a stage has lost that of the others.
+        let hidden = self.once.reading.binds_source.then(|| row.bind(Variable::SOURCE, Value::Missing));
+        let env = env.nested(hidden.unwrap_or(row).bindings);
+        let source = |(position, _): &Found| index.source_at(*position).map(|(start, _)| start);
+        let tasks = found.chunk_by(|a, b| source(a) == source(b)).map(|run| {
+            let bindings = index.row_of(run[0], &row).bindings;
+            Task::new(Env { bindings, ..env }, move |emit| {
+                with_scratch(|scratch| {
+                    run.iter().try_for_each(|(_, document)| {
+                        scratch.reset();
+                        emit(&Row::new(*document, scratch, bindings))
+                    })
                 })
             })
         });
+        let input = Stream::new(SmallVec::<[_; 1]>::from_iter(tasks).into_iter());
         self.each.run(input, env)?.for_each(&mut |result| take(result.document, None))
     }
 

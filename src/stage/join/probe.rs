@@ -49,23 +49,15 @@ fn sides(filter: &Filter) -> Option<[Side<'_>; 2]> {
     let membership = filter.operands("$in");
     let (a, b) = membership.or(filter.equality())?;
     let sides = [Side { expr: a, is_list: false }, Side { expr: b, is_list: membership.is_some() }];
-    Some(if reads_fields(a) { sides } else { [sides[1], sides[0]] })
-}
-
-fn reads_fields(expr: &Expr) -> bool {
-    expr.any(&|expr| matches!(expr, Expr::Field(_)))
-}
-
-pub fn reads_variables(expr: &Expr) -> bool {
-    expr.any(&|expr| matches!(expr, Expr::Variable(..)))
+    Some(if a.reads_document() { sides } else { [sides[1], sides[0]] })
 }
 
 impl Probe {
     /// Whether hashing can answer this part of a `$match`.
     pub fn can_answer(filter: &Filter) -> bool {
         sides(filter).is_some_and(|[foreign, local]| {
-            let are_apart = !reads_variables(foreign.expr) && !reads_fields(local.expr);
-            are_apart && reads_variables(local.expr) && filter.paths().is_some()
+            let are_apart = !foreign.expr.reads_variables() && !local.expr.reads_document();
+            are_apart && local.expr.reads_variables() && filter.paths().is_some()
         })
     }
 

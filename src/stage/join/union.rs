@@ -34,6 +34,14 @@ impl Stage for UnionWith {
         after
     }
 
+    fn keeps_source(&self) -> bool {
+        self.0.has_source()
+    }
+
+    fn bind_source(&mut self) {
+        self.0.bind_source();
+    }
+
     fn prepare(&mut self, env: Env<'static>) -> Result<()> {
         self.0.prepare(env)
     }
