@@ -7,6 +7,7 @@ use std::env;
 use std::fs::{self, File, Permissions};
 use std::io::{self, BufReader, ErrorKind, Read, Seek, Write};
 use std::net::Shutdown;
+use std::os::fd::AsRawFd;
 use std::os::unix::fs::PermissionsExt;
 use std::os::unix::net::{UnixListener, UnixStream};
 use std::os::unix::process::CommandExt;
@@ -100,7 +101,10 @@ fn furnish() -> io::Result<(TempDir, UnixListener)> {
     let folder = tempfile::Builder::new().prefix("dumpq-").permissions(Permissions::from_mode(0o700)).tempdir()?;
     fs::write(folder.path().join("dumpq.py"), DRIVER)?;
     fs::copy(env::current_exe()?, folder.path().join("dumpq-task"))?;
-    let listener = UnixListener::bind(folder.path().join("socket"))?;
+    // An address holds about 100 bytes, so the folder goes by a short name where it has one.
+    let handle = File::open(folder.path())?;
+    let short = PathBuf::from(format!("/proc/self/fd/{}", handle.as_raw_fd()));
+    let listener = UnixListener::bind(if short.is_dir() { &short } else { folder.path() }.join("socket"))?;
     listener.set_nonblocking(true)?;
     Ok((folder, listener))
 }

@@ -3,6 +3,8 @@
 usage: spark-submit dumpq.py FOLDER
 
 FOLDER holds the binary to ship and a socket to the coordinator. wire.rs describes the commands and the frames.
+
+It keeps to Python 3.8, which many clusters have.
 """
 
 from __future__ import annotations
@@ -23,7 +25,7 @@ import threading
 import traceback
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor, wait
-from typing import IO, Any
+from typing import IO, TYPE_CHECKING, Any
 
 from pyspark import AccumulatorParam, SparkContext, SparkFiles, StorageLevel
 
@@ -31,9 +33,10 @@ BINARY = "dumpq-task"
 HEAD = "<iI"
 BLOCK, REPORT, END, FAILED = 0, -1, -2, -3
 
-Frame = tuple[int, bytes]
-# A block under its share, the task that it came from, and its place in that task's output.
-Addressed = tuple[tuple[int, int, int], bytes]
+if TYPE_CHECKING:
+    Frame = tuple[int, bytes]
+    # A block under its share, the task that it came from, and its place in that task's output.
+    Addressed = tuple[tuple[int, int, int], bytes]
 
 
 class TaskFailed(Exception):
@@ -97,7 +100,7 @@ def run_binary(order: str, task: int, blocks: Iterable[bytes]) -> Iterator[Frame
         fed.result()
         if status:
             errors.seek(0)
-            why = errors.read().decode(errors="replace").removeprefix("error: ")
+            why = re.sub(r"^error: ", "", errors.read().decode(errors="replace"))
             raise TaskFailed(f"{place}: {why or f'dumpq ended with status {status}'}")
 
 
@@ -206,6 +209,18 @@ def serve(start: Callable[[], SparkContext], commands: Iterable[bytes], out: IO[
             write_frame(out, FAILED, reason(error).encode(errors="replace"))
 
 
+def connect(folder: str) -> socket.socket:
+    channel = socket.socket(socket.AF_UNIX)
+    handle = os.open(folder, os.O_RDONLY)
+    try:
+        # An address holds about 100 bytes, so the folder goes by a short name where it has one.
+        short = f"/proc/self/fd/{handle}"
+        channel.connect(os.path.join(short if os.path.isdir(short) else folder, "socket"))
+    finally:
+        os.close(handle)
+    return channel
+
+
 def main(folder: str) -> None:
     contexts: list[SparkContext] = []
     commands: queue.Queue[bytes] = queue.Queue()
@@ -216,8 +231,7 @@ def main(folder: str) -> None:
         return contexts[0]
 
     try:
-        channel = socket.socket(socket.AF_UNIX)
-        channel.connect(os.path.join(folder, "socket"))
+        channel = connect(folder)
         work = (start, iter(commands.get, None), channel.makefile("wb"))
         threading.Thread(target=serve, args=work, daemon=True).start()
         # The socket closes when the coordinator is done or dead, whatever Spark is in the middle of.

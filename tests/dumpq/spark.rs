@@ -151,6 +151,15 @@ fn out_is_written_here() {
 }
 
 #[test]
+fn a_temporary_folder_may_be_longer_than_the_address_of_a_socket() {
+    let scratch = with_data();
+    let (args, folder) = (["{$sort: {key: 1}}", "a.json"], scratch.path(&"a long name/".repeat(30)));
+    fs::create_dir_all(&folder).unwrap();
+    assert_eq!(finish(submit(&scratch, &args).env("TMPDIR", &folder)), scratch.run(&args));
+    assert_eq!(fs::read_dir(folder).unwrap().count(), 0);
+}
+
+#[test]
 fn an_input_that_an_executor_does_not_see_is_named() {
     for (change, why) in [("rm a.json", "No such file"), ("echo >>a.json", "when the job began")] {
         let run = finish(submit(&with_data(), &["[]", "a.json"]).env("BEFORE_TASKS", change));
