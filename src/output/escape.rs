@@ -120,10 +120,16 @@ pub fn write_visible(text: &[u8], keep: impl Fn(char) -> bool, out: &mut Vec<u8>
     }
 }
 
+/// One line that cannot steer a terminal.
 pub fn visible(text: &[u8]) -> String {
     let mut out = Vec::with_capacity(text.len());
     write_visible(text, |_| false, &mut out);
     out.into_string_lossy()
+}
+
+/// As [`visible`], for a message of several lines.
+pub fn printable(text: &str) -> String {
+    text.split('\n').map(|line| visible(line.as_bytes())).collect::<Vec<_>>().join("\n")
 }
 
 pub fn write_escape(character: char, out: &mut Vec<u8>) {
@@ -134,7 +140,10 @@ pub fn write_escape(character: char, out: &mut Vec<u8>) {
         '\t' => b't',
         '\x08' => b'b',
         '\x0c' => b'f',
-        _ => return spell::shown(format_args!("\\u{:04x}", u32::from(character)), out),
+        _ => {
+            let write = |unit: &u16| spell::shown(format_args!("\\u{unit:04x}"), out);
+            return character.encode_utf16(&mut [0; 2]).iter().for_each(write);
+        }
     };
     out.extend_from_slice(&[b'\\', letter]);
 }

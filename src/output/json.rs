@@ -1,4 +1,4 @@
-//! Values as JSON text, in three dialects. Numbers and dates are spelled as mongoexport spells them.
+//! Values as JSON text, in several dialects. Numbers and dates are spelled as mongoexport spells them.
 
 use anstyle::AnsiColor;
 
@@ -13,6 +13,8 @@ pub enum Dialect {
     Canonical,
     /// No wrappers around ids, dates, decimals and binary data.
     Plain,
+    /// As plain, with the dates of the other cells of a row.
+    Cell,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -25,7 +27,7 @@ pub struct Style {
 
 impl Style {
     pub const RELAXED: Self = Self { dialect: Dialect::Relaxed, indent: None, colour: false };
-    pub const PLAIN: Self = Self { dialect: Dialect::Plain, ..Self::RELAXED };
+    pub const CELL: Self = Self { dialect: Dialect::Cell, ..Self::RELAXED };
 }
 
 /// Appends relaxed Extended JSON on one line.
@@ -66,7 +68,7 @@ impl<const STYLED: bool> Writer<'_, STYLED> {
     #[inline(always)]
     fn value(&mut self, value: Value) {
         let dialect = self.style().dialect;
-        let (canonical, plain) = (dialect == Dialect::Canonical, dialect == Dialect::Plain);
+        let (canonical, plain) = (dialect == Dialect::Canonical, matches!(dialect, Dialect::Plain | Dialect::Cell));
         match value {
             Value::Document(document) => self.document(document),
             Value::Array(array) => self.array(array),
@@ -84,7 +86,7 @@ impl<const STYLED: bool> Writer<'_, STYLED> {
             Value::Double(x) if x.is_finite() && !canonical => self.paint(LITERAL, |out| spell::exported(x, out)),
             Value::ObjectId(id) if !plain => self.wrap(r#"{"$oid":""#, |out| spell::object_id(id, out), r#""}"#),
             Value::Date(millis @ 0..spell::YEAR_10000) if dialect == Dialect::Relaxed => {
-                self.wrap(r#"{"$date":""#, |out| spell::date(millis, out), r#""}"#);
+                self.wrap(r#"{"$date":""#, |out| spell::short_date(millis, out), r#""}"#);
             }
             _ if plain => self.plain(value),
             _ => self.wrapped(value),
@@ -194,7 +196,10 @@ impl<const STYLED: bool> Writer<'_, STYLED> {
             Value::Decimal(x) => self.wrap("\"", |out| spell::shown(x, out), "\""),
             Value::Double(x) => self.wrap("\"", |out| spell::double(x, out), "\""),
             Value::ObjectId(id) => self.wrap("\"", |out| spell::object_id(id, out), "\""),
-            Value::Date(millis) => self.wrap("\"", |out| spell::date(millis, out), "\""),
+            Value::Date(millis) if self.style.dialect == Dialect::Cell => {
+                self.wrap("\"", |out| spell::date(millis, out), "\"");
+            }
+            Value::Date(millis) => self.wrap("\"", |out| spell::short_date(millis, out), "\""),
             Value::Binary(binary) => self.wrap("\"", |out| spell::binary(binary, out), "\""),
             _ => self.wrapped(value),
         }

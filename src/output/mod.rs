@@ -3,6 +3,7 @@
 //! Every format is a sink: documents are spelled in parallel, and reach the [`Destination`] in order.
 
 mod chart;
+mod ending;
 mod escape;
 pub mod file;
 mod grid;
@@ -14,13 +15,15 @@ pub mod spell;
 
 use std::io::IsTerminal;
 
-use anyhow::{Result, anyhow, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 
+pub use escape::printable;
 pub use options::{Format, Options};
 
 use crate::error::{Enough, Mark};
 use crate::exec::{Env, Stream};
 use crate::input::Catalog;
+use ending::Ending;
 use file::{Codec, Destination, OutDir};
 use grid::delimited;
 use json::Dialect;
@@ -55,20 +58,25 @@ impl Output {
 
     fn choose(mut options: Options, habit: Habit) -> Result<Self> {
         options.output.take_if(|path| path.as_os_str() == "-");
-        let (extension, codec) = options.extension_and_codec();
+        let ending = options.output.as_deref().map(Ending::of).unwrap_or_default();
         let on_terminal = options.output.is_none() && std::io::stdout().is_terminal();
         let shapes_json = options.pretty || options.array;
-        let format = match options.format.map_or_else(|| Format::of_extension(&extension), |asked| Ok(Some(asked)))? {
+        let format = match options.format.or(ending.format()) {
             Some(format) => format,
             None if habit == Habit::Table && on_terminal && !shapes_json => Format::Table,
             None => Format::Json,
         };
-        let is_json = matches!(format, Format::Json | Format::Canonical | Format::Plain);
+        let admit = |name: &Ending| name.admit(format, options.format.is_some(), ending.codec);
+        admit(&ending)?;
+        if let Some(file) = options.output.as_deref().and_then(file::replaced_file) {
+            admit(&Ending::of(&file)).with_context(|| format!("-o is a link to {}", file.display()))?;
+        }
         let has_columns = matches!(format, Format::Csv | Format::Tsv | Format::Table | Format::Raw);
-        ensure!(is_json || !shapes_json, "--pretty and --array go with the formats json, canonical and plain");
+        ensure!(format.is_json() || !shapes_json, "--pretty and --array go with the formats json, canonical and plain");
         ensure!(has_columns || !options.no_header, "--no-header goes with the formats csv, tsv and table");
+        ensure!(format == Format::Raw || options.separator.is_none(), "--separator goes with the format raw");
         ensure!(!on_terminal || format != Format::Bson, "BSON would garble the terminal: add -o FILE.bson, or a pipe");
-        Ok(Self { options, format, codec, is_picture: extension == "svg" })
+        Ok(Self { options, format, codec: ending.codec, is_picture: ending.is_picture() })
     }
 
     /// Prints every document, and gives their number. A closed pipe is a quiet end.
@@ -98,7 +106,7 @@ impl Output {
     }
 
     fn print(&self, documents: Stream, out: &Destination, env: Env) -> Result<()> {
-        let Options { pretty, array, no_header, .. } = self.options;
+        let Options { pretty, array, no_header, ref separator, .. } = self.options;
         let json = |documents, dialect| {
             let style = json::Style { dialect, indent: pretty.then_some(array.into()), colour: out.has_colour() };
             printer::print_json(documents, style, array, out, env)
@@ -110,7 +118,7 @@ impl Output {
             Format::Bson => printer::print_bson(documents, out, env),
             Format::Csv => delimited::print_sheet(documents, b',', !no_header, out, env),
             Format::Tsv => delimited::print_sheet(documents, b'\t', !no_header, out, env),
-            Format::Raw => delimited::print_raw(documents, out, env),
+            Format::Raw => delimited::print_raw(documents, &separator.clone().unwrap_or_default(), out, env),
             Format::Table => grid::table::print(documents, !no_header, out, env),
             Format::Chart => chart::print(documents, self.is_picture, out, env),
         }

@@ -1,10 +1,8 @@
-//! The output options, and what a file's name says about its contents.
+//! The output options.
 
 use std::path::PathBuf;
 
-use anyhow::{Result, bail};
-
-use super::file::Codec;
+use super::grid::Separator;
 
 /// The options of every command that prints documents.
 #[derive(clap::Args, Default)]
@@ -22,6 +20,9 @@ pub struct Options {
     /// Leave out the header of csv, tsv and table
     #[arg(long)]
     pub no_header: bool,
+    /// What stands between the values of raw, such as '|' or '\x1f' [default: a tab]
+    #[arg(long, value_name = "TEXT", value_parser = Separator::parse)]
+    pub separator: Option<Separator>,
     /// Replace FILE, only on success; format and compression follow its name, as in report.csv.gz
     #[arg(short, long, value_name = "FILE")]
     pub output: Option<PathBuf>,
@@ -50,37 +51,14 @@ pub enum Format {
     Csv,
     /// As csv, with tabs
     Tsv,
-    /// Bare values between tabs, a document a line
+    /// Bare values between tabs or --separator, a document a line
     Raw,
     /// Bars or a time line; a picture with -o FILE.svg
     Chart,
 }
 
-impl Options {
-    /// Of the output file: `csv` and gzip for `report.CSV.gz`.
-    pub(super) fn extension_and_codec(&self) -> (String, Option<Codec>) {
-        let name = self.output.as_deref().and_then(|path| path.file_name()).unwrap_or_default();
-        let name = name.to_string_lossy().to_lowercase();
-        let mut extensions = name.split('.').skip(1).collect::<Vec<_>>();
-        let codec = extensions.last().and_then(|last| Codec::of_extension(last));
-        extensions.pop_if(|_| codec.is_some());
-        (extensions.pop().unwrap_or_default().to_owned(), codec)
-    }
-}
-
 impl Format {
-    pub(super) fn of_extension(extension: &str) -> Result<Option<Self>> {
-        Ok(Some(match extension {
-            "bson" => Self::Bson,
-            "csv" => Self::Csv,
-            "tsv" => Self::Tsv,
-            "svg" => Self::Chart,
-            // JSON under one of these names would be found out too late.
-            "archive" | "lz4" | "parquet" | "pdf" | "png" | "tar" | "tgz" | "xls" | "xlsx" | "zip" => bail!(
-                "dumpq does not write .{extension} files: end the name in .json, .bson, .csv, .tsv or .svg, \
-                 or choose a --format"
-            ),
-            _ => return Ok(None),
-        }))
+    pub(super) fn is_json(self) -> bool {
+        matches!(self, Self::Json | Self::Canonical | Self::Plain)
     }
 }

@@ -122,8 +122,18 @@ pub fn object_id(id: [u8; 12], out: &mut Vec<u8>) {
     append(id.map(|byte| HEX[usize::from(byte)]).as_flattened(), out);
 }
 
-/// ISO 8601 in UTC, without trailing zeros in the fraction. Years outside 0 to 9999 have a sign.
+/// ISO 8601 in UTC, always with three decimals, so that the text sorts. Years outside 0 to 9999 have a sign.
 pub fn date(millis: i64, out: &mut Vec<u8>) {
+    date_with::<true>(millis, out);
+}
+
+/// As [`date`], but without trailing zeros in the fraction, as in mongoexport's JSON.
+pub fn short_date(millis: i64, out: &mut Vec<u8>) {
+    date_with::<false>(millis, out);
+}
+
+#[inline(always)]
+fn date_with<const ZEROS: bool>(millis: i64, out: &mut Vec<u8>) {
     let (year, month, day) = Day(millis.div_euclid(DAY)).date();
     let millis = millis.rem_euclid(DAY) as u32;
     let (seconds, fraction) = (millis / 1000, millis % 1000);
@@ -139,6 +149,7 @@ pub fn date(millis: i64, out: &mut Vec<u8>) {
     calendar.into_iter().for_each(&mut put);
     clock.into_iter().for_each(&mut put);
     let length = match fraction {
+        _ if ZEROS => 23,
         0 => 19,
         _ => 21 + usize::from(!fraction.is_multiple_of(100)) + usize::from(!fraction.is_multiple_of(10)),
     };

@@ -154,6 +154,11 @@ fn options_that_conflict_are_refused() {
     let scratch = Scratch::default();
     scratch.pipe(&["[]", "--pretty", "-o", "a.csv"], "{}").fails(2, &["--pretty"]);
     scratch.pipe(&["[]", "--no-header"], "{}").fails(2, &["--no-header"]);
+    scratch.pipe(&["[]", "--separator", ";", "--format", "csv"], "{}").fails(2, &["--separator", "raw"]);
+    for (separator, why) in [("", "empty"), ("n", "letter"), ("0", "digit"), (r"|\\", "backslash"), (r"\xff", "UTF-8")]
+    {
+        scratch.pipe(&["[]", "--format", "raw", "--separator", separator], "{}").fails(2, &["--separator", why]);
+    }
     scratch.pipe(&["[]", "-o", "a.xlsx"], "{}").fails(2, &[".xlsx", ".csv"]);
     on_terminal(80, false, &["--format", "bson"], "{}").fails(2, &["terminal"]);
 }
@@ -170,7 +175,7 @@ fn csv_flattens_quotes_and_keeps_formulas_as_text() {
         {"=h":" @x","=h":"\tz","e":{},"a":{"b":{"$date":"2024-03-01T09:00:00Z"}}}"#;
     let expected = "a.b,a.c,a.b#2,'=h,n,'=h#2,e\n\
         -1.5,\"[1,\"\"0123456789abcdef0011feff\"\"]\",\"x,\"\"y\"\"\n\",'-1+2,,,\n\
-        2024-03-01T09:00:00Z,,,' @x,,\"'\tz\",{}\n";
+        2024-03-01T09:00:00.000Z,,,' @x,,\"'\tz\",{}\n";
     assert_eq!(print(&["--format", "csv"], input), expected);
     assert_eq!(print(&["--format", "tsv", "--no-header"], r#"{"a":"x,y","b":"\t"}"#), "x,y\t\"'\t\"\n");
     assert_eq!(print(&["--format", "csv"], r#"{"a":""} {}"#), "a\n\"\"\n\"\"\n");
@@ -203,15 +208,51 @@ fn raw_has_one_line_for_each_document() {
 }
 
 #[test]
+fn no_value_holds_the_separator() {
+    let cases = [
+        ("|", "x|y\n", r"x\u007cy\n||z"),
+        (r"\x1f", "x\x1f|", "x\\u001f|\x1f\x1fz"),
+        (r"\0", "\0\t", "\\u0000\\t\0\0z"),
+        (", ", "x, y,z", r"x\u002c y,z, , z"),
+        ("||", "x|y|", r"x|y\u007c||||z"),
+        ("→", "←→", r"←\u2192→→z"),
+        ("🌶", "🌶", r"\ud83c\udf36🌶🌶z"),
+    ];
+    for (separator, text, line) in cases {
+        let input = json!({"a": text, "b": "", "c": "z"}).to_string();
+        assert_eq!(print(&["--format", "raw", "--separator", separator], &input), format!("{line}\n"));
+    }
+}
+
+#[test]
+fn dates_in_cells_have_three_decimals() {
+    let dates = [
+        (0, "1970-01-01T00:00:00.000Z"),
+        (500, "1970-01-01T00:00:00.500Z"),
+        (1010, "1970-01-01T00:00:01.010Z"),
+        (-1000, "1969-12-31T23:59:59.000Z"),
+        (253_402_300_800_000i64, "+010000-01-01T00:00:00.000Z"),
+    ];
+    for (millis, text) in dates {
+        let date = json!({"$date": {"$numberLong": millis.to_string()}});
+        let input = json!({"a": date, "b": {"c": date}, "d": [date, {"e": date}]}).to_string();
+        for format in ["csv", "tsv", "raw", "table"] {
+            let cells = print(&["--format", format], &input);
+            assert_eq!(cells.matches(text).count(), 4, "{cells}");
+        }
+    }
+}
+
+#[test]
 fn a_table_aligns_numbers_and_is_whole_in_a_pipe() {
     let input = r#"{"_id":"日本","n":1.25,"at":{"$date":"2024-03-01T09:00:00Z"}} {"_id":"a\nb","n":100}"#;
     let expected = "\
-┌──────┬────────┬──────────────────────┐
-│ _id  │      n │ at                   │
-╞══════╪════════╪══════════════════════╡
-│ 日本 │   1.25 │ 2024-03-01T09:00:00Z │
-│ a\\nb │ 100    │                      │
-└──────┴────────┴──────────────────────┘
+┌──────┬────────┬──────────────────────────┐
+│ _id  │      n │ at                       │
+╞══════╪════════╪══════════════════════════╡
+│ 日本 │   1.25 │ 2024-03-01T09:00:00.000Z │
+│ a\\nb │ 100    │                          │
+└──────┴────────┴──────────────────────────┘
 ";
     assert_eq!(print(&["--format", "table"], input), expected);
     let table = print(&["--format", "table"], &json!({"a": "x".repeat(70_000)}).to_string());
@@ -306,6 +347,37 @@ fn the_name_chooses_format_and_compression() {
 }
 
 #[test]
+fn no_file_gets_a_false_name() {
+    let scratch = Scratch::default();
+    let write = |options: &[&str]| scratch.pipe(&[&["[]", "-o"], options].concat(), numbered(1));
+    let refused = [
+        (&["a.db"][..], ".db"),
+        (&["a.json.SQLite3"], ".sqlite3"),
+        (&["a.xml.gz"], ".xml"),
+        (&["a.tar.zst"], ".tar"),
+        (&["a.gz.xz"], ".gz"),
+        (&["a.yaml", "--pretty"], ".yaml"),
+        (&["a.parquet", "--format", "plain"], ".parquet"),
+        (&["a.csv.lz4", "--format", "csv"], ".lz4"),
+    ];
+    for (options, ending) in refused {
+        scratch.write(options[0], "old");
+        write(options).fails(2, &[&format!("does not write {ending} files")]);
+        assert_eq!(scratch.read(options[0]), b"old");
+    }
+    for (link, file) in [("one.json", "a.db"), ("two", "b.csv"), ("three.json", "b.json.gz")] {
+        symlink(file, scratch.path(link)).unwrap();
+        write(&[link]).fails(2, &["is a link to", file]);
+    }
+    for name in ["db", "a.txt", "a.log", "a.ndjson", "a.geojson", "shop.orders", "a.2024-03-01", "a.xml.json", "a."] {
+        write(&[name]).bytes();
+        assert_eq!(scratch.read(name), numbered(1).as_bytes());
+    }
+    write(&["a.xls", "--format", "tsv"]).bytes();
+    assert_eq!(scratch.read("a.xls"), b"n\n0\n");
+}
+
+#[test]
 fn a_file_is_replaced_only_on_success() {
     let scratch = Scratch::default();
     scratch.write("in.json", numbered(2000)).write("out/a.json", "old");
@@ -340,6 +412,58 @@ fn permissions_and_links_are_kept() {
     scratch.pipe(&["[]", "-o", "link.json"], numbered(1)).bytes();
     assert_eq!((mode("real.json"), scratch.read("real.json")), (0o604, numbered(1).into()));
     assert!(scratch.path("link.json").is_symlink());
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_file_keeps_its_acl_and_gains_none_from_its_folder() {
+    use rustix::fs::{XattrFlags, getxattr, removexattr, setxattr};
+    const OWN: &str = "system.posix_acl_access";
+    // The owner and one user may read and write, and the group may not, although the mode says 660.
+    let granting = |user: u32| {
+        let entries = [(0x01, 6, !0), (0x02, 6, user), (0x04, 0, !0), (0x10, 6, !0), (0x20, 0, !0)];
+        let words = entries.into_iter().flat_map(|(tag, rights, id): (u32, u32, u32)| [tag | rights << 16, id]);
+        [2].into_iter().chain(words).flat_map(u32::to_le_bytes).collect::<Vec<_>>()
+    };
+    let scratch = Scratch::default();
+    let access = |name: &str| {
+        let (path, mut acl) = (scratch.path(name), [0; 100]);
+        let acl = getxattr(&path, OWN, &mut acl).ok().map(|size| acl[..size].to_vec());
+        (acl, fs::metadata(path).unwrap().permissions().mode() & 0o7777)
+    };
+    let grant = |name, kind, user| setxattr(scratch.path(name), kind, &granting(user), XattrFlags::empty()).unwrap();
+    grant("", "system.posix_acl_default", 1001);
+    let writes = [
+        (&["[]", "-o", "a.json"][..], "a.json"),
+        (&["{$out: 'a'}"], "dumpq-out/test/a.bson"),
+        (&["{$out: 'b'}"], "dumpq-out/test/b.metadata.json"),
+        (&["{$merge: 'c'}"], "dumpq-out/test/c.bson"),
+    ];
+    for (args, name) in writes {
+        let write = || (scratch.pipe(args, "{}").bytes(), access(name)).1;
+        assert_eq!(write(), (Some(granting(1001)), 0o660), "{name}");
+        grant(name, OWN, 1002);
+        assert_eq!(write(), (Some(granting(1002)), 0o660), "{name}");
+        removexattr(scratch.path(name), OWN).unwrap();
+        fs::set_permissions(scratch.path(name), Permissions::from_mode(0o4640)).unwrap();
+        assert_eq!(write(), (None, 0o640), "{name}");
+    }
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn what_cannot_be_written_is_found_before_the_input_is_read() {
+    let scratch = Scratch::default();
+    scratch.write("in.json", "{}\n{]\n").write("a.json", "old").write("b.json", "old");
+    let sort = "'{$sort: {a: 1}}' in.json";
+    shell(&scratch, "", &format!("{sort} -o /dev/fd/99")).fails(1, &["cannot write /dev/fd/99"]);
+    shell(&scratch, "", &format!("{sort} -o /proc/a.json")).fails(1, &["cannot write /proc/a.json"]);
+
+    // A user needs no privileges for mounts that only one process sees, but a system may have turned that off.
+    let mount = r#"unshare --map-root-user --mount sh -c 'mount --bind b.json a.json && exec "$0" "$@"'"#;
+    if shell(&scratch, mount, "--version").code == Some(0) {
+        shell(&scratch, mount, &format!("{sort} -o a.json")).fails(1, &["cannot write a.json", "mount point"]);
+    }
 }
 
 #[test]

@@ -33,14 +33,39 @@ fn check_page(page: &str, least: usize) {
     for folder in ["fixtures", "tests"] {
         std::os::unix::fs::symlink(project(folder), scratch.path(folder)).unwrap();
     }
-    let programs = Path::new(env!("CARGO_BIN_EXE_dumpq")).parent().unwrap();
     let script: String = steps.iter().map(|(command, _)| format!("{command}echo @@\n")).collect();
-    let mut shell = Command::new("sh");
-    shell.args(["-ec", &format!("exec 2>&1\n{script}")]).current_dir(scratch.path(""));
-    shell.env("PATH", format!("{}:{}", programs.display(), std::env::var("PATH").unwrap()));
-    let run = Run::from(shell.output().unwrap());
+    let run = run_script("sh", &format!("exec 2>&1\n{script}"), &scratch);
     for ((command, shown), printed) in steps.iter().zip(run.stdout.to_string().split("@@\n")) {
         assert_eq!(printed, shown, "{command}");
     }
     assert_eq!(run.code, Some(0));
+}
+
+fn run_script(shell: &str, script: &str, scratch: &Scratch) -> Run {
+    let programs = Path::new(env!("CARGO_BIN_EXE_dumpq")).parent().unwrap();
+    let mut shell = Command::new(shell);
+    shell.args(["-ec", script]).current_dir(scratch.path("")).env("LC_ALL", "C.UTF-8");
+    shell.env("PATH", format!("{}:{}", programs.display(), std::env::var("PATH").unwrap()));
+    shell.output().unwrap().into()
+}
+
+#[test]
+fn the_shell_loop_keeps_its_columns() {
+    let page = std::fs::read_to_string(project("docs/output.md")).unwrap();
+    let script = page.split("```").filter_map(|block| block.strip_prefix("sh\n")).find(|it| it.contains(" read -r "));
+    let books: [(&[u8], &[u8]); 7] = [
+        (br#"{"pages":1}"#, b" has 1 pages"),
+        (br#"{"title":"","pages":2}"#, b" has 2 pages"),
+        (br#"{"pages":3,"title":null}"#, b" has 3 pages"),
+        (br#"{"title":"-n"}"#, b"-n has  pages"),
+        (br#"{"title":" * C:\\c|$(x) '\"%s\\","pages":5}"#, br#" * C:\c|$(x) '"%s\ has 5 pages"#),
+        (br#"{"title":"a\tb\r\nc\u001f","pages":6}"#, br"a\tb\r\nc\u001f has 6 pages"),
+        (b"{\"title\":\"caf\xe9\",\"pages\":\"\xe9\"}", b"caf\xe9 has \xe9 pages"),
+    ];
+    let lines = |lines: [&[u8]; 7]| bstr::BString::from(lines.map(|line| [line, b"\n"].concat()).concat());
+    let scratch = Scratch::default();
+    scratch.write("fixtures/books.json", lines(books.map(|book| book.0)));
+    for shell in ["sh", "bash"] {
+        assert_eq!(run_script(shell, script.unwrap(), &scratch).stdout, lines(books.map(|book| book.1)), "{shell}");
+    }
 }

@@ -12,7 +12,7 @@ use crate::output::relay::Relay;
 
 const BLOCK: usize = 2 << 20;
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub enum Codec {
     Gzip,
     Zstd,

@@ -5,7 +5,7 @@ use std::sync::OnceLock;
 
 use anyhow::{Result, anyhow};
 
-use super::{Destination, Place};
+use super::{Destination, replaced_file};
 use crate::error::Mark;
 use crate::exec::{Env, Stream};
 use crate::output::{Format, Output, escape};
@@ -50,7 +50,7 @@ impl Output {
     }
 
     fn replaces_file(&self) -> bool {
-        self.options.output.as_deref().is_some_and(|path| matches!(Place::of(path), Ok(Place::File(_))))
+        self.options.output.as_deref().and_then(replaced_file).is_some()
     }
 }
 

@@ -1,9 +1,11 @@
 //! Where the bytes go: standard output, a device or pipe, or a file that is replaced in one step.
 
+mod access;
 mod compress;
 mod live;
 mod out_dir;
 mod replacement;
+mod system;
 
 use std::fs::{self, File};
 use std::io::{self, ErrorKind, IsTerminal, Write};
@@ -14,6 +16,7 @@ use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail};
+use rustix::fs::Access;
 
 pub use compress::Codec;
 pub use live::{Arrival, Board, notice};
@@ -48,6 +51,12 @@ enum Place {
 
 impl Place {
     fn of(path: &Path) -> Result<Self> {
+        // The system may forbid following a link, such as a stranger's in `/tmp`.
+        if let Err(error) = fs::metadata(path)
+            && error.kind() == ErrorKind::PermissionDenied
+        {
+            return Err(error.into());
+        }
         let mut path = path.to_owned();
         // Links are followed one at a time, because `/dev/stdout` must not end at the file that the shell opened.
         for _ in 0..40 {
@@ -70,15 +79,39 @@ impl Place {
         }
         bail!("its symbolic links form a loop")
     }
+
+    fn rehearse(self) -> Result<()> {
+        match self {
+            Self::Stdout | Self::Stderr => Ok(()),
+            // Opening a named pipe and closing it again would end it for its reader.
+            Self::Stream(path) => Ok(rustix::fs::access(path, Access::WRITE_OK)?),
+            Self::File(path) => Replacement::rehearse(path),
+        }
+    }
+}
+
+/// The regular file that writing to `path` replaces or makes, behind any links.
+pub(super) fn replaced_file(path: &Path) -> Option<PathBuf> {
+    if let Ok(Place::File(file)) = Place::of(path) { Some(file) } else { None }
 }
 
 impl Destination {
     /// Finds out now, rather than after a long run, whether `path` may and can be written.
     pub fn check(path: &Path, inputs: &Catalog) -> Result<()> {
-        let cannot = || cannot_write(path.display());
-        let Place::File(file) = Place::of(path).with_context(cannot)? else { return Ok(()) };
-        protect(path, inputs)?;
-        Replacement::begin(file).map(drop).with_context(cannot)
+        if replaced_file(path).is_some() {
+            protect(path, inputs)?;
+        }
+        Place::of(path).and_then(Place::rehearse).with_context(|| cannot_write(path.display()))
+    }
+
+    /// Finds out whether `path` can be written, once the folders that it lacks have been made.
+    pub fn check_with_folders(path: &Path) -> Result<()> {
+        let folder = replacement::folder_of(path);
+        let outcome = match folder.ancestors().find(|outer| outer.exists()).unwrap_or(Path::new(".")) {
+            nearest if nearest == folder => Place::of(path).and_then(Place::rehearse),
+            nearest => rustix::fs::access(nearest.join("."), Access::WRITE_OK).map_err(Into::into),
+        };
+        outcome.with_context(|| cannot_write(path.display()))
     }
 
     /// Without a path, it is standard output.

@@ -4,23 +4,33 @@
 
 use std::fs::{self, File};
 use std::io::{self, Seek};
-use std::os::unix::fs::{MetadataExt, OpenOptionsExt, fchown};
+use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 
-use tempfile::{Builder, TempPath};
+use anyhow::{Context, Result, bail};
+use tempfile::{Builder, NamedTempFile, TempPath};
 
-/// The mode of a new file, before the umask.
-const ANYONE: u32 = 0o666;
+use super::{access, system};
 
 pub struct Replacement {
     path: PathBuf,
 }
 
 impl Replacement {
+    /// Tries all that can be tried without touching the old file.
+    pub fn rehearse(path: PathBuf) -> Result<()> {
+        if let Some(obstacle) = system::obstacle(folder_of(&path), &path) {
+            bail!(obstacle);
+        }
+        let (file, Self { path }) = Self::begin(path)?;
+        access::inherit(&path, &file).context("a new file cannot be given its permissions")
+    }
+
     /// Gives the file to fill. `path` is no symbolic link.
     pub fn begin(path: PathBuf) -> io::Result<(File, Self)> {
-        let file = unnamed::create(folder_of(&path)).or_else(|_| tempfile::tempfile_in(folder_of(&path)))?;
-        Ok((file, Self { path }))
+        let new = Self { path };
+        let unnamed = system::create_unnamed(folder_of(&new.path), new.first_mode());
+        Ok((unnamed.or_else(|_| new.create_named().map(NamedTempFile::into_file))?, new))
     }
 
     /// `file` is complete and on disk.
@@ -29,29 +39,32 @@ impl Replacement {
         sync_directory(folder_of(&self.path))
     }
 
+    /// A first file is left to the umask or its folder's default ACL. Any other is private until it inherits.
+    fn first_mode(&self) -> u32 {
+        if self.path.exists() { 0o600 } else { 0o666 }
+    }
+
+    fn create_named(&self) -> io::Result<NamedTempFile> {
+        let mut options = File::options();
+        options.read(true).write(true).create_new(true).mode(self.first_mode());
+        hidden().make_in(folder_of(&self.path), |name| options.open(name))
+    }
+
     fn link(&self, file: &File) -> io::Result<TempPath> {
-        self.inherit(file)?;
-        Ok(hidden().make_in(folder_of(&self.path), |name| unnamed::link(file, name))?.into_temp_path())
+        self.settle(file)?;
+        Ok(hidden().make_in(folder_of(&self.path), |name| system::link(file, name))?.into_temp_path())
     }
 
     /// For file systems that cannot name a file afterwards.
     fn copy(&self, mut file: &File) -> io::Result<TempPath> {
-        let mode = fs::metadata(&self.path).map_or(ANYONE, |old| old.mode());
-        let create = |name: &Path| File::options().write(true).create_new(true).mode(mode).open(name);
-        let (mut copy, name) = hidden().make_in(folder_of(&self.path), create)?.into_parts();
+        let (mut copy, name) = self.create_named()?.into_parts();
         file.rewind()?;
         io::copy(&mut file, &mut copy)?;
-        self.inherit(&copy).map(|()| name)
+        self.settle(&copy).map(|()| name)
     }
 
-    /// Gives `file` the old one's permissions, and its owner and group as far as we may.
-    fn inherit(&self, file: &File) -> io::Result<()> {
-        if let Ok(old) = fs::metadata(&self.path) {
-            let _ = fchown(file, Some(old.uid()), Some(old.gid())).or_else(|_| fchown(file, None, Some(old.gid())));
-            if file.metadata()?.permissions() != old.permissions() {
-                file.set_permissions(old.permissions())?;
-            }
-        }
+    fn settle(&self, file: &File) -> io::Result<()> {
+        access::inherit(&self.path, file)?;
         file.sync_all()
     }
 }
@@ -82,43 +95,6 @@ fn sync_directory(path: &Path) -> io::Result<()> {
     }
 }
 
-#[cfg(target_os = "linux")]
-mod unnamed {
-    use std::ffi::CString;
-    use std::os::fd::AsRawFd;
-
-    use libc::{AT_FDCWD, AT_SYMLINK_FOLLOW, O_TMPFILE};
-
-    use super::*;
-
-    pub fn create(folder: &Path) -> io::Result<File> {
-        File::options().read(true).write(true).custom_flags(O_TMPFILE).mode(ANYONE).open(folder)
-    }
-
-    pub fn link(file: &File, name: &Path) -> io::Result<()> {
-        let from = CString::new(format!("/proc/self/fd/{}", file.as_raw_fd()))?;
-        let to = CString::new(name.as_os_str().as_encoded_bytes())?;
-        // SAFETY: both paths end in a zero byte and outlive the call.
-        match unsafe { libc::linkat(AT_FDCWD, from.as_ptr(), AT_FDCWD, to.as_ptr(), AT_SYMLINK_FOLLOW) } {
-            0 => Ok(()),
-            _ => Err(io::Error::last_os_error()),
-        }
-    }
-}
-
-#[cfg(not(target_os = "linux"))]
-mod unnamed {
-    use super::*;
-
-    pub fn create(_: &Path) -> io::Result<File> {
-        Err(io::ErrorKind::Unsupported.into())
-    }
-
-    pub fn link(_: &File, _: &Path) -> io::Result<()> {
-        Err(io::ErrorKind::Unsupported.into())
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use std::io::Write;
@@ -126,19 +102,28 @@ mod tests {
 
     use super::*;
 
+    /// As on a file system that has no unnamed files.
+    fn replace_by_copy(path: &Path) -> u32 {
+        let replacement = Replacement { path: path.to_owned() };
+        let mut file = replacement.create_named().unwrap().into_file();
+        file.write_all(b"new").unwrap();
+        replacement.commit(&file).unwrap();
+        assert_eq!(fs::read(path).unwrap(), b"new");
+        assert_eq!(fs::read_dir(folder_of(path)).unwrap().count(), 1);
+        assert_eq!(file.metadata().unwrap().permissions(), fs::metadata(path).unwrap().permissions());
+        fs::metadata(path).unwrap().permissions().mode()
+    }
+
     #[test]
     fn a_file_that_cannot_be_linked_is_copied() {
         let folder = tempfile::tempdir().unwrap();
         let path = folder.path().join("report");
+        let by_umask = File::create(&path).unwrap().metadata().unwrap().permissions().mode();
+        fs::remove_file(&path).unwrap();
+        assert_eq!(replace_by_copy(&path), by_umask);
+
         fs::write(&path, "old").unwrap();
         fs::set_permissions(&path, fs::Permissions::from_mode(0o660)).unwrap();
-        let (mut file, name) = tempfile::NamedTempFile::new_in(&folder).unwrap().into_parts();
-        drop(name);
-        file.write_all(b"new").unwrap();
-
-        Replacement { path: path.clone() }.commit(&file).unwrap();
-        assert_eq!(fs::read(&path).unwrap(), b"new");
-        assert_eq!(fs::metadata(&path).unwrap().mode() & 0o777, 0o660);
-        assert_eq!(fs::read_dir(&folder).unwrap().count(), 1);
+        assert_eq!(replace_by_copy(&path) & 0o777, 0o660);
     }
 }

@@ -3,7 +3,7 @@
 use anyhow::Result;
 use bstr::ByteSlice;
 
-use super::{Cell, Columns, Kind, cells, rows, tabulate};
+use super::{Cell, Columns, Kind, Separator, cells, rows, tabulate};
 use crate::exec::{Env, Spool, Stream};
 use crate::expr::Row;
 use crate::output::file::{Arrival, Destination, notice};
@@ -60,19 +60,22 @@ fn print_growing_sheet(documents: Stream, mut sheet: Sheet, header: bool, out: &
 }
 
 /// Prints as documents arrive. A line has the columns seen by then, so a late one extends the lines to the right.
-pub fn print_raw(documents: Stream, out: &Destination, env: Env) -> Result<()> {
+pub fn print_raw(documents: Stream, separator: &Separator, out: &Destination, env: Env) -> Result<()> {
     let (mut width, mut arena, mut text) = (0, Arena::new(), Vec::new());
     let on_terminal = out.terminal_width().is_some();
-    let write_cell = |cell: Cell, text: &mut Vec<u8>| match on_terminal {
-        true => escape::write_visible(cell.text, |_| false, text),
-        false => write_unbroken(cell.text, text),
+    let write_cell = |cell: Cell, text: &mut Vec<u8>| {
+        let start = text.len();
+        separator.write_unbroken(cell.text, text);
+        if on_terminal {
+            escape::write_visible(&text.split_off(start), |_| false, text);
+        }
     };
     let take = |block: Vec<u8>, _: &_| {
         text.clear();
         for row in rows(&block) {
             arena.reset();
             width = cells(row).fold(width, |width, cell| width.max(cell.column + 1));
-            write_line(cells(row), width, b'\t', &arena, &mut text, write_cell);
+            write_line(cells(row), width, separator.as_bytes(), &arena, &mut text, write_cell);
             out.documents.add(1);
         }
         out.write(&text)
@@ -80,20 +83,10 @@ pub fn print_raw(documents: Stream, out: &Destination, env: Env) -> Result<()> {
     tabulate(documents, env, take, || out.tidy()).map(drop)
 }
 
-/// Appends `text` with escapes for what would end a value or a line.
-fn write_unbroken(mut text: &[u8], out: &mut Vec<u8>) {
-    while let Some(at) = memchr::memchr3(b'\t', b'\n', b'\r', text) {
-        out.extend_from_slice(&text[..at]);
-        escape::write_escape(text[at].into(), out);
-        text = &text[at + 1..];
-    }
-    out.extend_from_slice(text);
-}
-
 fn write_line<'a>(
     cells: impl Iterator<Item = Cell<'a>>,
     width: usize,
-    delimiter: u8,
+    delimiter: &[u8],
     arena: &Arena,
     out: &mut Vec<u8>,
     write_cell: impl Fn(Cell, &mut Vec<u8>),
@@ -102,7 +95,7 @@ fn write_line<'a>(
     cells.for_each(|cell| slots[cell.column] = Some(cell));
     for (column, slot) in slots.iter().enumerate() {
         if column > 0 {
-            out.push(delimiter);
+            delimiter.iter().for_each(|&byte| out.push(byte));
         }
         if let Some(cell) = slot {
             write_cell(*cell, out);
@@ -127,7 +120,7 @@ impl Sheet {
 
     fn write_line<'a>(&self, cells: impl Iterator<Item = Cell<'a>>, arena: &Arena, out: &mut Vec<u8>) {
         let start = out.len();
-        write_line(cells, self.width, self.delimiter, arena, out, |cell, out| self.write_cell(cell, out));
+        write_line(cells, self.width, &[self.delimiter], arena, out, |cell, out| self.write_cell(cell, out));
         // Readers skip a blank line, and would lose the row.
         if out.len() == start + 1 {
             out.splice(start..start, *b"\"\"");

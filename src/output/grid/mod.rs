@@ -2,6 +2,7 @@
 
 mod columns;
 pub mod delimited;
+mod separator;
 pub mod table;
 
 use std::sync::{Mutex, PoisonError};
@@ -9,6 +10,7 @@ use std::sync::{Mutex, PoisonError};
 use anyhow::Result;
 
 pub use columns::Columns;
+pub use separator::Separator;
 
 use super::{json, spell};
 use crate::exec::{Env, Sink, Stream, lock};
@@ -181,7 +183,7 @@ fn write_bare(value: Value, out: &mut Vec<u8>) -> Kind {
         Value::ObjectId(id) => spell::object_id(id, out),
         Value::Date(millis) => spell::date(millis, out),
         Value::Binary(binary) => spell::binary(binary, out),
-        _ => json::write(value, json::Style::PLAIN, out),
+        _ => json::write(value, json::Style::CELL, out),
     }
     match value {
         Value::String(_) | Value::Symbol(_) | Value::Code(_) => Kind::Text,
