@@ -279,6 +279,7 @@ fn tables_and_charts_fit_the_terminal() {
 #[test]
 fn data_never_steers_the_terminal() {
     let input = json!({"\x1b[2J": "\x1b]0;x\x07\r\u{9b}\u{7f}\u{202e}", "n\u{2066}": 1}).to_string();
+    assert_eq!(dumpq::output::printable("\u{200e}\u{200f}\n\u{61c}\r"), "\\u200e\\u200f\n\\u061c\\r");
     for format in ["json", "plain", "csv", "tsv", "raw", "table", "chart"] {
         let shown = on_terminal(100, false, &["--format", format], &input).text();
         assert!(
@@ -431,8 +432,11 @@ fn a_file_keeps_its_acl_and_gains_none_from_its_folder() {
         let acl = getxattr(&path, OWN, &mut acl).ok().map(|size| acl[..size].to_vec());
         (acl, fs::metadata(path).unwrap().permissions().mode() & 0o7777)
     };
-    let grant = |name, kind, user| setxattr(scratch.path(name), kind, &granting(user), XattrFlags::empty()).unwrap();
-    grant("", "system.posix_acl_default", 1001);
+    let grant = |name, kind, user| setxattr(scratch.path(name), kind, &granting(user), XattrFlags::empty());
+    match grant("", "system.posix_acl_default", 1001) {
+        Err(rustix::io::Errno::NOTSUP) => return eprintln!("the temporary folder has no ACLs"),
+        granted => granted.unwrap(),
+    }
     let writes = [
         (&["[]", "-o", "a.json"][..], "a.json"),
         (&["{$out: 'a'}"], "dumpq-out/test/a.bson"),
@@ -442,7 +446,7 @@ fn a_file_keeps_its_acl_and_gains_none_from_its_folder() {
     for (args, name) in writes {
         let write = || (scratch.pipe(args, "{}").bytes(), access(name)).1;
         assert_eq!(write(), (Some(granting(1001)), 0o660), "{name}");
-        grant(name, OWN, 1002);
+        grant(name, OWN, 1002).unwrap();
         assert_eq!(write(), (Some(granting(1002)), 0o660), "{name}");
         removexattr(scratch.path(name), OWN).unwrap();
         fs::set_permissions(scratch.path(name), Permissions::from_mode(0o4640)).unwrap();

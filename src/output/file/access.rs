@@ -11,6 +11,17 @@ const POSIX_ACL: &str = "system.posix_acl_access";
 const NFS_ACL: &str = "system.nfs4_acl";
 const LABEL: &str = "security.selinux";
 
+/// The mode to create the replacement of `path` with, which is safe until it inherits.
+pub fn first_mode(path: &Path) -> u32 {
+    match (fs::metadata(path), attribute(path, POSIX_ACL)) {
+        // The umask or the folder's default ACL decides.
+        (Err(_), _) => 0o666,
+        // This is mostly the final mode, which suits file systems that cannot change one.
+        (Ok(old), Ok(None)) => mode_for_any_group(old.mode()),
+        _ => 0o600,
+    }
+}
+
 /// Gives `file` the owner, group, mode and ACL of the file at `path`, if there is one. No step on the way gives more
 /// than the last, since `file` may have a name already.
 pub fn inherit(path: &Path, file: &File) -> io::Result<()> {

@@ -29,7 +29,7 @@ impl Replacement {
     /// Gives the file to fill. `path` is no symbolic link.
     pub fn begin(path: PathBuf) -> io::Result<(File, Self)> {
         let new = Self { path };
-        let unnamed = system::create_unnamed(folder_of(&new.path), new.first_mode());
+        let unnamed = system::create_unnamed(folder_of(&new.path), access::first_mode(&new.path));
         Ok((unnamed.or_else(|_| new.create_named().map(NamedTempFile::into_file))?, new))
     }
 
@@ -39,14 +39,9 @@ impl Replacement {
         sync_directory(folder_of(&self.path))
     }
 
-    /// A first file is left to the umask or its folder's default ACL. Any other is private until it inherits.
-    fn first_mode(&self) -> u32 {
-        if self.path.exists() { 0o600 } else { 0o666 }
-    }
-
     fn create_named(&self) -> io::Result<NamedTempFile> {
         let mut options = File::options();
-        options.read(true).write(true).create_new(true).mode(self.first_mode());
+        options.read(true).write(true).create_new(true).mode(access::first_mode(&self.path));
         hidden().make_in(folder_of(&self.path), |name| options.open(name))
     }
 
@@ -110,6 +105,7 @@ mod tests {
         replacement.commit(&file).unwrap();
         assert_eq!(fs::read(path).unwrap(), b"new");
         assert_eq!(fs::read_dir(folder_of(path)).unwrap().count(), 1);
+        // Some file systems keep a hidden name for an open file, so it is linked after all and its own mode counts.
         assert_eq!(file.metadata().unwrap().permissions(), fs::metadata(path).unwrap().permissions());
         fs::metadata(path).unwrap().permissions().mode()
     }
