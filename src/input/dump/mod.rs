@@ -209,7 +209,13 @@ impl Stored {
 
     pub(super) fn origin(&self, file: &Member) -> Origin {
         let collection = Some(self.name.clone()).filter(|name| !name.is_empty());
-        Origin { file: file.file.clone(), member: file.inner.clone(), db: self.db.clone(), collection }
+        Origin {
+            file: file.file.clone(),
+            member: file.inner.clone(),
+            db: self.db.clone(),
+            collection,
+            ..Origin::default()
+        }
     }
 
     /// Its documents, unless they are in an archive.
