@@ -49,6 +49,9 @@ pub struct Options {
     /// How strings compare, as in '{locale: "fr", strength: 1}' [default: the collection's]
     #[arg(long, value_name = "DOC")]
     collation: Option<String>,
+    /// Reduce parts of a key's values in each task, which saves memory if reduce gives the same in any grouping
+    #[arg(long)]
+    reduce_early: bool,
     #[command(flatten)]
     run: run::Options,
 }
@@ -78,6 +81,7 @@ impl Options {
             ("limit", self.limit.map_or(Value::Missing, Value::integer)),
             ("scope", parse("--scope", &self.scope, Place::Data)?),
             ("out", out),
+            ("reduceEarly", Value::Bool(self.reduce_early)),
         ];
         let stage = Value::document([("mapReduce", Value::document(job, arena))], arena);
         let collation = parse("--collation", &self.collation, Place::Setting)?;

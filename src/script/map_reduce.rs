@@ -3,7 +3,7 @@
 use anyhow::{Context, Result, bail, ensure};
 
 use super::engine::{Function, SCOPE};
-use super::reducer::{Reducer, tagged};
+use super::reducer::{Reducer, read_key};
 use super::{Counts, source};
 use crate::accumulate::Accumulation;
 use crate::exec::{Env, Stream};
@@ -11,7 +11,7 @@ use crate::expr::{Expr, named};
 use crate::plan::{Compiler, Needs};
 use crate::stage::group::Group;
 use crate::stage::{self, Flow, Stage, StageEntry, Stages};
-use crate::value::{Document, Field, Path, Spec, Value};
+use crate::value::{Document, Field, Path, Spec, Value, bson};
 
 pub const STAGES: &[StageEntry] = &[StageEntry::new(
     "mapReduce",
@@ -24,8 +24,8 @@ pub const STAGES: &[StageEntry] = &[StageEntry::new(
 )];
 
 fn build(c: &mut Compiler, spec: Spec) -> Result<Stages> {
-    let [map, reduce, finalize, query, sort, limit, scope, out] =
-        named(spec, ["map", "reduce", "finalize?", "query?", "sort?", "limit?", "scope?", "out?"])?;
+    let [map, reduce, finalize, query, sort, limit, scope, out, early] =
+        named(spec, ["map", "reduce", "finalize?", "query?", "sort?", "limit?", "scope?", "out?", "reduceEarly?"])?;
     if !scope.is_missing() {
         let scope = scope.as_document().ok_or_else(|| scope.expected("a document as scope"))?;
         ensure!(SCOPE.set(scope).is_ok(), "only one map-reduce in a pipeline can have a scope");
@@ -38,12 +38,10 @@ fn build(c: &mut Compiler, spec: Spec) -> Result<Stages> {
     }
     stages.push(Box::new(Map(Function::new("map", map)?)));
 
-    // An accumulator sees its group's `_id` only as a document, so the key travels in one.
     let field = |name: &'static [u8]| Expr::Field(Path(vec![name]));
-    let mut reduction = Accumulation::new(field(b"value"), Reducer(Function::new("reduce", reduce)?));
-    reduction.parameter = field(b"key");
-    let id = Expr::Document(vec![(b"key", field(b"key"))]);
-    stages.push(Box::new(Group::new(id, vec![(b"value", reduction)], c.collation)));
+    let reducer = Reducer { function: Function::new("reduce", reduce)?, is_early: early.is_true() };
+    let reduction = Accumulation::new(field(b"pair"), reducer);
+    stages.push(Box::new(Group::new(field(b"key"), vec![(b"value", reduction)], c.collation)));
 
     stages.push(Box::new(Finalize(Function::optional("finalize", finalize)?)));
     stages.extend(output(c, out, reduce, finalize).context("out")?);
@@ -89,21 +87,24 @@ fn output(c: &mut Compiler, out: Spec, reduce: Spec, finalize: Spec) -> Result<S
     }
 }
 
-/// Gives `{key, value}` for each pair that the function emits.
+/// Gives `{key, pair}` for each pair that the function emits. `pair` holds the bytes of its key and value, tagged.
 struct Map(Function);
 
 impl Stage for Map {
     fn run<'p>(&'p self, input: Stream<'p>, env: Env<'p>) -> Result<Stream<'p>> {
         Ok(input.transform(env, |row, emit| {
-            let pairs: &[u8] = self
+            let mut pairs: &[u8] = self
                 .0
                 .with(|engine, map| engine.emitting(|| map.call_on(engine.import(row.document.into())?), row.arena))?;
-            let (counts, mut halves) = (Counts::here(), tagged(pairs));
+            let counts = Counts::here();
             counts.input.add(1);
-            while let (Some(key), Some(value)) = (halves.next(), halves.next()) {
+            while !pairs.is_empty() {
                 counts.emit.add(1);
-                let key = if key.is_nullish() { Value::Null } else { key };
-                let fields = [Field { name: b"key", value: key }, Field { name: b"value", value }];
+                let (key, rest) = bson::split_tagged(pairs);
+                let pair;
+                (pair, pairs) = pairs.split_at(key.len() + bson::split_tagged(rest).0.len());
+                let key = read_key(key);
+                let fields = [Field { name: b"key", value: key }, Field { name: b"pair", value: Value::String(pair) }];
                 emit(&row.with_document(Document::new(row.arena.alloc(fields))))?;
             }
             Ok(())
@@ -129,8 +130,7 @@ struct Finalize(Option<Function>);
 impl Stage for Finalize {
     fn run<'p>(&'p self, input: Stream<'p>, env: Env<'p>) -> Result<Stream<'p>> {
         Ok(input.transform(env, |row, emit| {
-            let key = row.document.get("_id").as_document().map_or(Value::Null, |id| id.get("key"));
-            let value = row.document.get("value");
+            let (key, value) = (row.document.get("_id"), row.document.get("value"));
             let value = self.0.map_or(Ok(value), |finalize| finalize.call([key, value], row.arena))?;
             Counts::here().output.add(1);
             emit(&row.with_document(Document::of([("_id", key), ("value", value)], row.arena)))

@@ -4,7 +4,7 @@ use anyhow::{Result, ensure};
 use rquickjs::Coerced;
 
 use super::engine::Function;
-use super::reducer::tagged;
+use super::reducer::{RUN_WEIGHT, tagged, weight};
 use super::source;
 use crate::accumulate::{self, Accumulation, Accumulator};
 use crate::expr::{self, Expr, named};
@@ -39,9 +39,6 @@ pub const QUERIES: &[query::Operator] = &[Entry::new(
     (r#"{$where: "this.title.length > 13"}"#, "[1, 3]"),
     query::Build::Root(predicate),
 )];
-
-/// The bytes of arguments that wait for `accumulate`, if the state is smaller.
-const BATCH_SIZE: usize = 16 << 10;
 
 /// Code may be any expression that is constant.
 fn code(c: &mut Compiler, name: &'static str, spec: Spec) -> Result<Function> {
@@ -108,8 +105,9 @@ struct Fold {
 
 struct State {
     value: OwnedValue,
-    /// Tagged arrays of arguments. They wait so that a large state is not converted for each.
+    /// Tagged arrays of arguments. As in mongod they wait for one run of calls, since BSON cannot hold every state.
     waiting: Vec<u8>,
+    weight: usize,
 }
 
 impl Fold {
@@ -122,6 +120,7 @@ impl Fold {
             engine.export_result(&folded?, arena)
         })?);
         state.waiting.clear();
+        state.weight = 0;
         Ok(())
     }
 }
@@ -134,13 +133,14 @@ impl Accumulator for Fold {
     }
 
     fn start(&self, args: Value) -> Result<State> {
-        Ok(State { value: OwnedValue::new(self.init.call(arguments(args)?, &Arena::new())?), waiting: Vec::new() })
+        let value = OwnedValue::new(self.init.call(arguments(args)?, &Arena::new())?);
+        Ok(State { value, waiting: Vec::new(), weight: 0 })
     }
 
     fn add(&self, state: &mut State, args: Value) -> Result<()> {
         bson::write_tagged(arguments(args)?.into(), &mut state.waiting);
-        let is_due = state.waiting.len() > state.value.heap_size().max(BATCH_SIZE);
-        if is_due { self.catch_up(state, &Arena::new()) } else { Ok(()) }
+        state.weight += weight(args);
+        if state.weight > RUN_WEIGHT { self.catch_up(state, &Arena::new()) } else { Ok(()) }
     }
 
     fn save<'a>(&self, state: &'a mut State, arena: &'a Arena) -> Result<Value<'a>> {
@@ -150,7 +150,7 @@ impl Accumulator for Fold {
     fn merge(&self, state: &mut State, saved: Value) -> Result<()> {
         let saved = arguments(saved)?;
         let waiting = saved.get(1).as_bytes().unwrap_or_default().to_vec();
-        *state = State { value: OwnedValue::new(saved.get(0)), waiting };
+        *state = State { value: OwnedValue::new(saved.get(0)), weight: tagged(&waiting).map(weight).sum(), waiting };
         Ok(())
     }
 

@@ -102,6 +102,51 @@ fn the_command_takes_every_option_and_counts() {
     map_reduce("emit(0, 1)", &["--out", "{merge: 'a', reduce: 'a'}"]).fails(2, &["one of replace, merge and reduce"]);
 }
 
+/// Gives the number of values in each call, with those of earlier calls in brackets.
+const CALLS: &str = "function (key, values) {
+    var earlier = values.filter(value => value.calls).map(value => value.calls);
+    return {calls: values.length + (earlier.length ? '(' + earlier + ')' : '')};
+}";
+
+/// The expected calls are those that mongod 8.3.7 made.
+#[test]
+fn reduce_is_called_as_by_mongod() {
+    let jobs = [
+        (1, "emit(1, 1)", "1"),
+        (5000, "emit(1, 1)", "5000"),
+        (40, "emit(1, 'x'.repeat(1e6))", "9(17(16))"),
+        (130, "emit(1, {text: 'x'.repeat(1e6)})", "2(10(16),10(17(17(17(17(17(16)))))))"),
+    ];
+    for (count, map, calls) in jobs {
+        for strategy in [&["--threads=1"][..], &["--threads=3", "--task-size=100", "--memory=1"]] {
+            let (map, input) = (format!("emit(0, 0); {map}"), "{}\n".repeat(count));
+            let args = [&["map-reduce", "--map", &map, "--reduce", CALLS], strategy].concat();
+            let printed = Scratch::default().pipe(&args, input).text();
+            assert!(printed.ends_with(&format!("{{\"calls\":\"{calls}\"}}}}\n")), "{map} {strategy:?}: {printed}");
+        }
+    }
+}
+
+#[test]
+fn reduce_gets_the_key_as_last_emitted() {
+    let job = ["map-reduce", "--map", "emit(this.k, 1)", "--reduce", "key => key"];
+    let run = Scratch::default()
+        .pipe(&[&job[..], &["--collation={locale: 'en', strength: 1}"]].concat(), r#"{"k":"a"} {"k":"A"}"#);
+    assert_eq!(run.text(), "{\"_id\":\"a\",\"value\":\"A\"}\n");
+}
+
+#[test]
+fn reducing_early_is_on_request() {
+    let job = ["map-reduce", "--map", "emit(1, 1)", "--reduce", SUM, "--stats"];
+    for (more, is_one_call) in
+        [(&[][..], true), (&["--reduce-early"], false), (&["--reduce-early", "--task-size=99"], false)]
+    {
+        let run = Scratch::default().pipe(&[&job, more].concat(), "{}\n".repeat(5000));
+        assert_eq!(run.stderr.contains("reduce 1,"), is_one_call, "{}", run.stderr);
+        assert_eq!(run.text(), "{\"_id\":1.0,\"value\":5000.0}\n");
+    }
+}
+
 #[test]
 fn where_filters_a_find() {
     for condition in
