@@ -38,6 +38,8 @@ pub fn any<'a>(
         value = match value {
             Value::Document(document) => document.get(name),
             Value::Array(array) if at == 0 => place(name).map_or(Value::Missing, |place| array.get(place)),
+            // MongoDB overlooks a last dot after an array.
+            Value::Array(_) if name.is_empty() && at + 1 == names.len() => break,
             Value::Array(array) => return any_inside(&names[at..], array, leaf, test),
             _ => return test(Value::Missing),
         };
@@ -77,7 +79,7 @@ fn any_inside<'a>(
 
 /// The place in an array that `name` spells, with no sign or leading zero.
 #[inline]
-fn place(name: &[u8]) -> Option<usize> {
+pub fn place(name: &[u8]) -> Option<usize> {
     match name {
         [b'0'] | [b'1'..=b'9', ..] => str::from_utf8(name).ok()?.parse().ok(),
         _ => None,

@@ -1,11 +1,12 @@
 //! `$out` and `$merge`: mongod's recorded outcomes, and the files that they leave.
 
 use std::fs;
+use std::io::Write;
 use std::process::Stdio;
 
 use serde_json::{Value, json};
 
-use crate::support::{Scratch, project};
+use crate::support::{Run, Scratch, project};
 
 const TOTALS: &str = r#"{"$merge": {"into": "totals", "whenMatched": [{"$set": {"n": {"$add": ["$n", "$$new.n"]}}}]}}"#;
 const SPILLING: [&str; 6] = ["--task-size", "200", "--memory", "4K", "--threads", "3"];
@@ -107,6 +108,39 @@ fn jobs_that_merge_at_once_lose_no_update() {
     let jobs: Vec<_> = (0..8).map(start).collect();
     jobs.into_iter().for_each(|mut job| assert!(job.wait().unwrap().success()));
     assert_eq!(stored(&scratch, "test/totals").matches("\"n\":8}").count(), 200);
+}
+
+/// Runs `stage` on `input`, and a whole `$merge` on the field `b` while that waits for the end of its input.
+fn overtaken(scratch: &Scratch, stage: &str, input: &str) -> Run {
+    let mut job = scratch.command(&[stage]).stdin(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    // More than a pipe holds or a look at the format takes, so the job has started when this is written.
+    job.stdin.as_mut().unwrap().write_all((input.to_owned() + &"\n".repeat(8 << 20)).as_bytes()).unwrap();
+    scratch.pipe(&[r#"{"$merge": {"into": "t", "on": "b"}}"#], r#"{"_id":0,"a":0,"b":0}"#).bytes();
+    job.wait_with_output().unwrap().into()
+}
+
+#[test]
+fn jobs_that_overlap_keep_and_obey_each_others_indexes() {
+    let (scratch, merge) = (Scratch::default(), r#"{"$merge": {"into": "t", "on": "a"}}"#);
+    overtaken(&scratch, merge, r#"{"_id":1,"a":1,"b":1}"#).bytes();
+    let metadata = String::from_utf8(scratch.read("dumpq-out/test/t.metadata.json")).unwrap();
+    assert!(metadata.contains("a_1") && metadata.contains("b_1"), "{metadata}");
+    assert_eq!(stored(&scratch, "test/t").lines().count(), 2);
+
+    overtaken(&Scratch::default(), merge, r#"{"a":1,"b":0}"#).fails(1, &["duplicate key", "b 0"]);
+    overtaken(&Scratch::default(), r#"{"$out": "t"}"#, "{}").fails(1, &["changed the target's indexes"]);
+}
+
+#[test]
+fn what_an_index_cannot_hold_is_named() {
+    let refused = |index: Value, message| {
+        let scratch = Scratch::default();
+        scratch.write("dumpq-out/test/t.metadata.json", json!({"indexes": [index]}).to_string());
+        let run = scratch.pipe(&[r#"{"$out": "t"}"#], r#"{"_id":7,"a":[1],"b":[2]}"#);
+        assert!(run.code != Some(0) && run.stderr.contains(message), "{run:?}");
+    };
+    refused(json!({"key": {"a": 1, "b": -1}}), "_id 7: a and b lead through different arrays");
+    refused(json!({"key": {"a": "2dsphere"}, "unique": true}), "cannot check a unique index");
 }
 
 #[test]

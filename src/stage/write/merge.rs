@@ -6,14 +6,13 @@ use anyhow::{Result, anyhow, bail, ensure};
 
 use super::Write;
 use super::name::Name;
-use super::rules::with_id;
+use super::rules::{Rules, with_id};
 use super::target::Target;
 use super::unique::describe_in;
 use super::update::WhenMatched;
 use crate::error::Mark;
 use crate::exec::{Batch, Env, Record, Records, Sorted, Sorter, Stream};
 use crate::expr::named;
-use crate::input::Catalog;
 use crate::output::file::OutDir;
 use crate::plan::Compiler;
 use crate::stage::Stages;
@@ -23,13 +22,12 @@ use crate::value::{Arena, Collation, Document, Path, Spec, Value, bson, key};
 const INCOMING: u64 = 1 << 63;
 
 pub struct Merge {
-    on: Vec<Path>,
+    pub on: Vec<Path>,
     matched: WhenMatched,
     unmatched: WhenNotMatched,
     /// The pipeline's, until the index on the `on` fields is known.
     collation: Collation,
     is_sparse: bool,
-    catalog: &'static Catalog,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -62,8 +60,7 @@ pub fn build(c: &mut Compiler, spec: Spec) -> Result<Stages> {
         unmatched == WhenNotMatched::Insert || !matches!(matched, WhenMatched::KeepExisting | WhenMatched::Fail),
         r#"where whenMatched is "keepExisting" or "fail", whenNotMatched must be "insert""#
     );
-    let merge =
-        Merge { on: parse_on(on)?, matched, unmatched, collation: c.collation, is_sparse: false, catalog: c.catalog };
+    let merge = Merge { on: parse_on(on)?, matched, unmatched, collation: c.collation, is_sparse: false };
     Write::stage(c, name, Some(merge))
 }
 
@@ -86,35 +83,30 @@ fn parse_on(spec: Spec) -> Result<Vec<Path>> {
 }
 
 impl Merge {
-    /// Finds the unique index that the `on` fields need. Nothing else could add one to a collection that has no
-    /// metadata or that dumpq wrote, so there it is added here.
-    pub fn prepare(&mut self, target: &mut Target, env: Env<'static>) -> Result<()> {
-        let fits = |index: &super::unique::Index| {
-            index.filter.is_none()
-                && index.paths.len() == self.on.len()
-                && self.on.iter().all(|path| index.paths.contains(path))
-        };
-        let rules = &mut target.rules;
-        let at = rules.unique.iter().position(fits).unwrap_or(rules.unique.len());
-        if at == rules.unique.len() {
-            let is_fixed = rules.is_described && target.inherited.is_some();
-            ensure!(!is_fixed, "the input's collection of that name has no unique index on exactly the on fields");
-            rules.add_index(&self.on, &mut Compiler::new(self.catalog, self.collation, 0))?;
-        }
-        let index = &rules.unique[at];
+    pub fn prepare(&mut self, rules: &Rules, env: Env<'static>) -> Result<()> {
+        let (collation, is_sparse) = self.matching(rules);
         ensure!(
-            !rules.is_described || index.collation.is_binary() == self.collation.is_binary(),
+            !rules.is_described || collation == self.collation,
             "the target's index on the on fields must have the collation of the pipeline (--collation sets it)"
         );
-        (self.collation, self.is_sparse) = (index.collation, index.is_sparse);
+        (self.collation, self.is_sparse) = (collation, is_sparse);
         self.matched.prepare(env)
+    }
+
+    /// The collation of the index on the `on` fields, and whether that is sparse.
+    fn matching(&self, rules: &Rules) -> (Collation, bool) {
+        rules.index_on(&self.on).map(|index| (index.collation, index.is_sparse)).unwrap_or_default()
     }
 
     pub fn run(&self, input: Stream, target: &Target, env: Env) -> Result<()> {
         let mut incoming = Cursor::new(self.sort_incoming(input, env)?)?;
         OutDir::get().check_empty(incoming.record().is_none())?;
 
-        let lock = target.lock()?;
+        let (lock, rules) = (target.lock()?, target.rules()?);
+        ensure!(
+            self.matching(rules) == (self.collation, self.is_sparse),
+            "something else changed the target's index on the on fields meanwhile"
+        );
         let skipped = env.runtime.stats.documents_skipped.get();
         let mut existing = Cursor::new(target.read(&lock, env, |stored| self.sort_existing(stored, env))?)?;
         ensure!(
@@ -122,7 +114,7 @@ impl Merge {
             "the target has damaged documents, which would be lost"
         );
 
-        let mut fold = Fold::new(self, target, env);
+        let mut fold = Fold::new(self, rules, env);
         while let Some(new) = incoming.record() {
             if new.key() != fold.key {
                 fold.close()?;
@@ -142,7 +134,8 @@ impl Merge {
         }
         drop((incoming, existing));
         let detail = format!(" ({} inserted, {} matched)", fold.inserted, fold.matched);
-        target.commit(target.write(fold.results.finish()?.into_documents(env), env)?, lock, &detail)
+        let data = target.write(fold.results.finish()?.into_documents(env), rules, env)?;
+        target.commit(data, rules, lock, &detail)
     }
 
     /// A payload is the document and then the values of `let`, each with its type.
@@ -216,7 +209,7 @@ impl Cursor {
 /// Applies the incoming documents of one key, in their order, to the one document that has it.
 struct Fold<'f> {
     merge: &'f Merge,
-    target: &'f Target,
+    rules: &'f Rules,
     env: Env<'f>,
     key: Vec<u8>,
     /// The place of the document that has the key, if one does.
@@ -230,10 +223,10 @@ struct Fold<'f> {
 }
 
 impl<'f> Fold<'f> {
-    fn new(merge: &'f Merge, target: &'f Target, env: Env<'f>) -> Self {
+    fn new(merge: &'f Merge, rules: &'f Rules, env: Env<'f>) -> Self {
         let results = Results { sorter: Sorter::new(env), block: Records::default(), size: env.runtime.task_size() };
         let (key, document, scratch, arena) = Default::default();
-        Self { merge, target, env, key, position: None, document, scratch, arena, results, inserted: 0, matched: 0 }
+        Self { merge, rules, env, key, position: None, document, scratch, arena, results, inserted: 0, matched: 0 }
     }
 
     /// Takes up a document of the target if it has the key, and else keeps it as it is.
@@ -275,7 +268,7 @@ impl<'f> Fold<'f> {
             }
         };
         if !matches!((old, &merge.matched), (Some(_), WhenMatched::KeepExisting)) {
-            self.target.rules.validate(result, arena)?;
+            self.rules.validate(result, arena)?;
         }
         self.scratch.clear();
         bson::write_document(result, &mut self.scratch);

@@ -1,5 +1,6 @@
 //! Stages that write a collection, as a dump under `--out-dir`. They change all of it or nothing.
 
+mod entries;
 mod merge;
 mod name;
 mod rules;
@@ -15,10 +16,12 @@ use crate::expr::named;
 use crate::input::Catalog;
 use crate::output::file::OutDir;
 use crate::plan::Compiler;
-use crate::value::Spec;
+use crate::value::{Collation, Spec, equal};
 use merge::Merge;
 use name::Name;
+pub use rules::check_id;
 use target::Target;
+pub use unique::Index;
 
 pub const STAGES: &[StageEntry] = &[
     StageEntry::new(
@@ -76,9 +79,11 @@ impl Write {
 
 impl Stage for Write {
     fn prepare(&mut self, env: Env<'static>) -> Result<()> {
-        let mut target = Target::open(&self.name, self.catalog, self.repeats)?;
+        let on = self.merge.as_ref().map_or(&[][..], |merge| &merge.on);
+        let target = Target::open(&self.name, on, self.catalog, self.repeats)?;
+        let rules = target.rules()?;
         if let Some(merge) = &mut self.merge {
-            merge.prepare(&mut target, env)?;
+            merge.prepare(rules, env)?;
         }
         self.target = Some(target);
         Ok(())
@@ -99,13 +104,19 @@ impl Stage for Write {
     }
 }
 
-fn replace<'p>(input: Stream<'p>, target: &'p Target, env: Env<'p>) -> Result<()> {
-    let documents = input.transform(env, |row, emit| {
+fn replace<'p>(input: Stream<'p>, target: &Target, env: Env<'p>) -> Result<()> {
+    let rules = target.rules()?;
+    let documents = input.transform(env, move |row, emit| {
         let row = row.with_document(rules::with_id(row.document, row.arena)?);
-        target.rules.validate(row.document, row.arena)?;
+        rules.validate(row.document, row.arena)?;
         emit(&row)
     });
-    let data = target.write(documents, env)?;
+    let data = target.write(documents, rules, env)?;
     OutDir::get().check_empty(data.documents.get() == 0)?;
-    target.commit(data, target.lock()?, "")
+    let lock = target.lock()?;
+    ensure!(
+        equal(target.rules()?.metadata.into(), rules.metadata.into(), Collation::BINARY),
+        "another job changed the target's indexes or options meanwhile; run this one again"
+    );
+    target.commit(data, rules, lock, "")
 }

@@ -16,6 +16,7 @@ use crate::value::Spec;
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~').remove(b' ');
 
 /// MongoDB's rules leave a database no dot or slash, and a collection is escaped, so neither can lead elsewhere.
+#[derive(Clone)]
 pub struct Name {
     pub db: String,
     /// Whether the stage named the database.

@@ -19,15 +19,18 @@ use crate::input::{Catalog, Collection};
 use crate::output::file::{Destination, OutDir, create_directories, notice, protect};
 use crate::output::json::{self, Dialect, Style};
 use crate::plan::Compiler;
-use crate::value::{Array, Collation, MAX_SIZE, Spec, bson};
+use crate::value::{Array, Collation, MAX_SIZE, Path, Spec, bson};
 
 /// The largest document that mongorestore takes.
 const RESTORABLE: usize = 16 << 20;
 
 pub struct Target {
-    pub rules: Rules,
+    name: Name,
+    /// The fields that need a unique index.
+    on: Vec<Path>,
+    known: Mutex<Option<Known>>,
     /// The input's collection of the same name, while the out directory has none.
-    pub inherited: Option<Collection>,
+    inherited: Option<Collection>,
     folder: PathBuf,
     data: PathBuf,
     metadata: PathBuf,
@@ -37,6 +40,9 @@ pub struct Target {
     /// None unless the stage runs many times.
     history: Option<Mutex<History>>,
 }
+
+/// The text of the metadata file when it was last read, if there was one, and the rules made of it.
+type Known = (Option<Vec<u8>>, &'static Rules);
 
 /// What lets a repeated `$merge` count nothing twice.
 #[derive(Default)]
@@ -56,7 +62,7 @@ pub struct Lock {
 }
 
 impl Target {
-    pub fn open(name: &Name, catalog: &'static Catalog, repeats: bool) -> Result<Self> {
+    pub fn open(name: &Name, on: &[Path], catalog: &'static Catalog, repeats: bool) -> Result<Self> {
         let out = OutDir::get();
         if out.has_rival {
             return Err(anyhow!("it leaves nothing for -o to write; --out-dir says where the collection goes")).usage();
@@ -64,23 +70,43 @@ impl Target {
         let [data, metadata, gzipped] = ["bson", "metadata.json", "bson.gz"].map(|end| out.path.join(name.file(end)));
         for path in [&data, &metadata] {
             protect(path, catalog).map_err(|error| error.context("--out-dir must name another place"))?;
+            Destination::check_with_folders(path)?;
         }
         let exists = data.try_exists().with_context(|| format!("cannot read {}", data.display()))?;
         ensure!(exists || !gzipped.exists(), "{} is compressed: gunzip it and its metadata first", gzipped.display());
 
         let db = name.is_qualified.then_some(&*name.db);
         let inherited = if exists { None } else { catalog.try_find(db, &name.collection)? };
-        let described = match fs::read(&metadata) {
-            Err(error) if error.kind() == ErrorKind::NotFound => {
-                Ok(inherited.as_ref().map_or(Spec::Missing, Collection::metadata))
-            }
-            read => read.map_err(Into::into).and_then(|text| crate::syntax::value(text.leak())),
-        };
-        let described = described.with_context(|| format!("cannot read {}", metadata.display()))?;
-        let rules = Rules::new(described, name, &mut Compiler::new(catalog, Collation::BINARY, 0));
-        let rules = rules.with_context(|| format!("cannot write to {name}"))?;
         let (folder, history) = (out.path.join(&name.db), repeats.then(Mutex::default));
-        Ok(Self { rules, inherited, folder, data, metadata, catalog, largest: 0.into(), history })
+        let (name, on, known) = (name.clone(), on.to_vec(), Mutex::default());
+        Ok(Self { name, on, known, inherited, folder, data, metadata, catalog, largest: 0.into(), history })
+    }
+
+    /// The rules as they are now. Other runs can change them, except while this one holds the lock.
+    pub fn rules(&self) -> Result<&'static Rules> {
+        let unreadable = || format!("cannot read {}", self.metadata.display());
+        let text = match fs::read(&self.metadata) {
+            Err(error) if error.kind() == ErrorKind::NotFound => None,
+            read => Some(read.with_context(unreadable)?),
+        };
+        let mut known = lock(&self.known);
+        if let Some((_, rules)) = known.as_ref().filter(|(seen, _)| *seen == text) {
+            return Ok(rules);
+        }
+        let described = match &text {
+            Some(text) => crate::syntax::value(text.clone().leak()).with_context(unreadable)?,
+            None => self.inherited.as_ref().map_or(Spec::Missing, Collection::metadata),
+        };
+        let c = &mut Compiler::new(self.catalog, Collation::BINARY, 0);
+        let mut rules =
+            Rules::new(described, &self.name, c).with_context(|| format!("cannot write to {}", self.name))?;
+        // Nothing else could add an index to a collection that has no metadata or that dumpq wrote.
+        if !self.on.is_empty() && rules.index_on(&self.on).is_none() {
+            let is_fixed = rules.is_described && text.is_none();
+            ensure!(!is_fixed, "the input's collection of that name has no unique index on exactly the on fields");
+            rules.add_index(&self.on, c)?;
+        }
+        Ok(known.insert((text, Box::leak(Box::new(rules)))).1)
     }
 
     pub fn lock(&self) -> Result<Lock> {
@@ -118,19 +144,19 @@ impl Target {
     }
 
     /// Writes the documents, each with its `_id`, and checks the unique indexes. Nothing shows until the commit.
-    pub fn write(&self, documents: Stream, env: Env) -> Result<Destination> {
+    pub fn write(&self, documents: Stream, rules: &Rules, env: Env) -> Result<Destination> {
         self.create_folder()?;
         let (out, keys) = (Destination::open(Some(&self.data))?, Sorter::new(env));
-        let sink = Store { target: self, out, keys, part_size: env.runtime.task_limit() };
+        let sink = Store { target: self, rules, out, keys, part_size: env.runtime.task_limit() };
         documents.drain(&sink, env)?;
-        unique::check(&self.rules.unique, sink.keys.finish()?)?;
+        unique::check(&rules.indexes, sink.keys.finish()?)?;
         sink.out.flush().map(|()| sink.out)
     }
 
     /// The data goes last, so that it is never there without its indexes.
-    pub fn commit(&self, data: Destination, turn: Lock, detail: &str) -> Result<()> {
+    pub fn commit(&self, data: Destination, rules: &Rules, turn: Lock, detail: &str) -> Result<()> {
         let (metadata, mut text) = (Destination::open(Some(&self.metadata))?, Vec::new());
-        json::write(self.rules.metadata.into(), Style { dialect: Dialect::Canonical, ..Style::RELAXED }, &mut text);
+        json::write(rules.metadata.into(), Style { dialect: Dialect::Canonical, ..Style::RELAXED }, &mut text);
         metadata.write(&text)?;
         metadata.finish()?;
         let count = data.documents.get();
@@ -154,6 +180,7 @@ impl Target {
 
 struct Store<'t> {
     target: &'t Target,
+    rules: &'t Rules,
     out: Destination,
     keys: Sorter,
     part_size: usize,
@@ -176,7 +203,7 @@ impl Sink for Store<'_> {
             ensure!(size <= MAX_SIZE, "a document is over the {} MiB that dumpq could read back", MAX_SIZE >> 20);
             self.target.largest.fetch_max(size, Relaxed);
         }
-        unique::add_keys(&self.target.rules.unique, row, position, keys)?;
+        unique::add_keys(&self.rules.indexes, row, position, keys)?;
         *count += 1;
         Ok(bytes.len() + keys.bytes.len() >= self.part_size)
     }

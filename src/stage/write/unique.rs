@@ -1,17 +1,19 @@
-//! Unique indexes, checked by sorting the keys of all documents.
+//! Indexes that can refuse a document. Unique ones are checked by sorting the keys of all documents.
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 
-use super::rules::{collation, member};
+use super::entries;
+use super::rules::collation;
 use crate::exec::{Records, Sorted};
 use crate::expr::Row;
 use crate::plan::Compiler;
 use crate::query::Filter;
-use crate::value::{Arena, ArenaVec, Collation, Document, Path, Spec, Value, bson, compare, key};
+use crate::value::{Arena, Collation, Document, Path, Spec, Value, bson, key};
 
 pub struct Index {
     pub paths: Vec<Path>,
     pub collation: Collation,
+    pub is_unique: bool,
     /// Whether documents with none of its fields are left out.
     pub is_sparse: bool,
     /// Which documents it covers, if not all.
@@ -19,17 +21,27 @@ pub struct Index {
 }
 
 impl Index {
-    pub fn new(spec: Spec, c: &mut Compiler) -> Result<Self> {
-        let key = member(spec, "key");
+    /// None for an index that takes any document, or whose rules for text, shapes or hashes are left to the server.
+    pub fn new(spec: Spec, c: &mut Compiler) -> Result<Option<Self>> {
+        let key = spec.member("key");
         let key = key.as_document().ok_or_else(|| key.expected("the key of an index"))?;
-        let filter = member(spec, "partialFilterExpression");
-        c.collation = collation(member(spec, "collation"))?;
-        Ok(Self {
-            paths: key.iter().map(|field| Path::split(field.name)).collect(),
+        let paths: Vec<_> = key.iter().map(|field| Path::split(field.name)).collect();
+        let is_unique = spec.member("unique").is_true() || spec.member("name").as_str() == Some("_id_");
+        let is_ordinary = key.iter().all(|field| field.value.as_bytes().is_none() && !field.name.ends_with(b"$**"));
+        ensure!(is_ordinary || !is_unique, "dumpq cannot check a unique index of the kind {}", Value::from(key));
+        if !is_unique && (!is_ordinary || paths.iter().map(|path| path.0.len()).sum::<usize>() < 2) {
+            return Ok(None);
+        }
+        let filter = spec.member("partialFilterExpression");
+        let compares = is_unique || filter.is_true();
+        c.collation = if compares { collation(spec.member("collation"))? } else { Collation::BINARY };
+        Ok(Some(Self {
+            paths,
             collation: c.collation,
-            is_sparse: member(spec, "sparse").is_true(),
+            is_unique,
+            is_sparse: spec.member("sparse").is_true(),
             filter: filter.is_true().then(|| c.filter(filter)).transpose()?,
-        })
+        }))
     }
 
     /// A unique index on `paths`, as metadata lists it.
@@ -46,23 +58,16 @@ impl Index {
         )
     }
 
-    /// Calls `add` with the values of each entry that the document has.
-    fn entries(&self, row: &Row, mut add: impl FnMut(&[Value]) -> Result<()>) -> Result<()> {
-        let values =
-            row.arena.alloc_slice_fill_iter(self.paths.iter().map(|path| path.read(row.document.into(), row.arena)));
-        let is_covered = self.filter.as_ref().map_or(Ok(true), |filter| filter.matches(row))?;
-        match values {
-            _ if !is_covered || self.is_sparse && values.iter().all(|value| value.is_missing()) => Ok(()),
-            [Value::Array(items)] => {
-                let mut items = ArenaVec::from_iter_in(*items, row.arena);
-                items.sort_unstable_by(|a, b| compare(*a, *b, self.collation));
-                items.dedup_by(|a, b| compare(*a, *b, self.collation).is_eq());
-                items.chunks(1).try_for_each(add)
-            }
-            // A compound index compares arrays whole. That misses some duplicates, but finds no false one.
-            _ if values.iter().any(|value| value.as_array().is_some_and(|items| items.is_empty())) => Ok(()),
-            _ => add(values),
+    /// Calls `add` with the values of each entry that the document has in a unique index. One can come twice.
+    pub fn entries(&self, row: &Row, mut add: impl FnMut(&[Value]) -> Result<()>) -> Result<()> {
+        if !self.filter.as_ref().map_or(Ok(true), |filter| filter.matches(row))? {
+            return Ok(());
         }
+        let is_left_out = |values: &[Value]| self.is_sparse && values.iter().all(|value| value.is_missing());
+        entries::each(&self.paths, row.document, row.arena, &mut |values| {
+            if self.is_unique && !is_left_out(values) { add(values) } else { Ok(()) }
+        })
+        .with_context(|| format!("an index cannot hold the document with _id {}", row.document.get("_id")))
     }
 }
 
@@ -84,15 +89,17 @@ pub fn add_keys(indexes: &[Index], row: &Row, position: u64, keys: &mut Records)
 }
 
 pub fn check(indexes: &[Index], keys: Sorted) -> Result<()> {
-    let mut last = Vec::new();
+    let (mut last, mut position) = (Vec::new(), 0);
     for batch in keys {
         for record in batch?.iter() {
-            if record.key() == last {
+            // One document may have a key many times.
+            if record.key() == last && record.position() != position {
                 let (paths, mut payload) = (&indexes[bson::length(&last).unwrap_or(0)].paths, record.payload());
                 let values = describe(paths, |_| bson::take_tagged(&mut payload));
                 bail!("duplicate key: two documents have {values}, which must be unique");
             }
             record.key().clone_into(&mut last);
+            position = record.position();
         }
     }
     Ok(())

@@ -3,7 +3,7 @@
 use anyhow::{Result, anyhow, bail, ensure};
 use bstr::ByteSlice;
 
-use super::rules::{member, put_id_first};
+use super::rules::put_id_first;
 use crate::error::Mark;
 use crate::exec::{Env, Stream};
 use crate::expr::{Expr, Row, Variable};
@@ -114,7 +114,7 @@ impl Update {
         if !variables.is_nullish() && variables.as_document().is_none() {
             return Err(variables.expected("a document of variables as let"));
         }
-        let new = member(variables, "new");
+        let new = variables.member("new");
         ensure!(new.is_missing() || new.as_str() == Some("$$ROOT"), r#"let can define new only as "$$ROOT""#);
         let fields = variables.as_document().into_iter().flatten().filter(|field| field.name != b"new");
         let values = fields.clone().map(|field| c.expr(field.value)).collect::<Result<Vec<_>>>()?;
