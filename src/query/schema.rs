@@ -177,8 +177,17 @@ impl Keyword {
         let schemas = self.entries(|name, spec| Ok((Path::split(name), schema(spec, self.arena)?)))?;
         Ok(on_documents(move |document, arena| {
             try_all(&schemas, |(path, schema)| {
-                let mut passes = |value: Value<'_>| Ok(!value.is_missing() && schema(value, arena)?);
-                Ok(reach::any(&path.0, document.into(), Leaf::Whole, &mut passes)? || !has(document, path)?)
+                let mut verdict = None;
+                let mut disagrees = |value: Value<'_>| {
+                    let passes = (!value.is_missing()).then(|| schema(value, arena)).transpose()?;
+                    Ok(passes.is_some_and(|passes| *verdict.get_or_insert(passes) != passes))
+                };
+                // MongoDB would try each keyword on whichever of the values suits it.
+                ensure!(
+                    !reach::any(&path.0, document.into(), Leaf::Whole, &mut disagrees)?,
+                    "only some values of {path} in an array fit its schema; nest items and properties to say what is meant"
+                );
+                Ok(verdict.unwrap_or(true))
             })
         }))
     }

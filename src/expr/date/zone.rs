@@ -5,7 +5,7 @@ use std::cell::RefCell;
 use anyhow::Result;
 use hashbrown::HashMap;
 use jiff::Timestamp;
-use jiff::tz::{AmbiguousOffset, Offset, TimeZone, TimeZoneDatabase};
+use jiff::tz::{AmbiguousOffset, Offset, TimeZone};
 
 use crate::value::Value;
 use crate::value::calendar::{CYCLE, DAY, Day, Local, SECOND, in_range};
@@ -87,10 +87,10 @@ fn named(name: &str) -> Option<&'static TimeZone> {
         if let Some(&rules) = known.get(name) {
             return Some(rules);
         }
-        // jiff ignores case, and MongoDB does not.
-        let rules = TimeZoneDatabase::bundled().get(name).ok().filter(|rules| rules.iana_name() == Some(name))?;
-        let rules = &*Box::leak(Box::new(rules));
-        known.insert(rules.iana_name()?, rules);
+        // The database ignores case, and MongoDB does not.
+        let name = tzdb_data::normalize_name(name.as_bytes()).filter(|known| *known == name)?;
+        let rules = &*Box::leak(Box::new(TimeZone::tzif(name, tzdb_data::find_raw(name.as_bytes())?).ok()?));
+        known.insert(name, rules);
         Some(rules)
     })
 }
@@ -114,11 +114,10 @@ fn offset_of_wall(rules: &TimeZone, wall: i64, like: i64) -> i32 {
         }
         AmbiguousOffset::Fold { before, after } => (before.seconds(), after.seconds()),
     };
-    let wants_summer = is_summer(like.div_euclid(SECOND));
-    match [before, after].map(|offset| is_summer(wall - i64::from(offset)) == wants_summer) {
-        [true, false] => before,
-        [false, true] => after,
-        // The zone's standard time itself went back, and MongoDB's choice depends on the side of Greenwich.
+    match [before, after].map(|offset| is_summer(wall - i64::from(offset))) {
+        [true, false] if is_summer(like.div_euclid(SECOND)) => before,
+        [true, false] => after,
+        // Standard time itself went back, as in an Irish winter, and MongoDB's choice depends on the side of Greenwich.
         _ => offset_at(rules, wall - i64::from(offset_at(rules, wall))),
     }
 }

@@ -2,6 +2,7 @@
 
 mod edit;
 mod pattern;
+mod pcre;
 mod regex;
 mod slice;
 mod split;
