@@ -144,6 +144,16 @@ fn what_an_index_cannot_hold_is_named() {
 }
 
 #[test]
+fn a_validator_does_not_guess_at_a_dotted_name() {
+    let (scratch, out) = (Scratch::default(), [r#"{"$out": "t"}"#]);
+    let validator = json!({"$jsonSchema": {"properties": {"a.b": {"minimum": 3}}}});
+    scratch.write("dumpq-out/test/t.metadata.json", json!({"options": {"validator": validator}}).to_string());
+    scratch.pipe(&out, r#"{"a":[{"b":3},{},{"b":4}]}"#).bytes();
+    scratch.pipe(&out, r#"{"a":[{"b":1},{"b":2}]}"#).fails(1, &["fails the target's validator"]);
+    scratch.pipe(&out, r#"{"a":[{"b":1},{"b":"x"}]}"#).fails(1, &["only some values of a.b"]);
+}
+
+#[test]
 fn on_gives_a_new_target_its_unique_index() {
     let scratch = Scratch::default();
     for n in ["1", "2"] {
