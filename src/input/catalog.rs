@@ -1,21 +1,22 @@
 //! The inputs of one command, and which of their collections a name stands for.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 use std::fs::Metadata;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, OnceLock};
 
-use anyhow::{Context, Error, Result, anyhow, bail};
+use anyhow::{Context, Error, Result, anyhow, bail, ensure};
 use rayon::prelude::*;
 
 use super::bytes::Source;
-use super::collection::MANY_FILES;
-use super::dump::{Data, Dump, Form, Member, Passing, Stored, Wanted, folder, is_pattern};
+use super::collection::{Continuation, MANY_FILES};
+use super::dump::{Dump, Form, Member, Passing, Stored, Wanted, folder, is_pattern};
 use super::salvage::Salvage;
 use super::{Collection, Options};
 use crate::error::{Mark, suggestion};
 use crate::exec::{Env, Runtime, lock};
+use crate::value::{Collation, Spec, equal};
 
 /// All that the inputs of one command hold.
 pub struct Catalog {
@@ -30,6 +31,8 @@ pub struct Catalog {
     siblings: OnceLock<Dump>,
     /// The collections that have been handed out.
     in_use: Mutex<Vec<Arc<Stored>>>,
+    /// The collections that were taken not to exist, without a look at any archives that follow the first.
+    presumed_absent: Mutex<Vec<String>>,
 }
 
 /// One path on the command line. It is looked into when first needed.
@@ -38,6 +41,8 @@ pub(super) struct Input {
     /// None for a directory.
     whole: Option<Member>,
     dump: OnceLock<Dump>,
+    /// With the archives that follow its first, once something has been missed in that.
+    to_the_end: OnceLock<Dump>,
 }
 
 /// One `--from`.
@@ -48,7 +53,7 @@ struct Binding {
     namespace: Option<String>,
 }
 
-type Chosen<'c> = Vec<(&'c Dump, &'c Arc<Stored>)>;
+type Chosen = Vec<(&'static Dump, &'static Arc<Stored>)>;
 
 impl Input {
     fn new(path: &Path, runtime: &Runtime) -> Result<Arc<Self>> {
@@ -56,18 +61,23 @@ impl Input {
         let is_folder = path != "-" && path.is_dir();
         let source = (!is_folder).then(|| Source::at(path, &runtime.temp_dir())).transpose().context(label.clone())?;
         let whole = source.map(|source| Member::on_disk(source, label));
-        Ok(Arc::new(Self { path: path.to_owned(), whole, dump: OnceLock::new() }))
+        Ok(Arc::new(Self { path: path.to_owned(), whole, dump: OnceLock::new(), to_the_end: OnceLock::new() }))
     }
 
     pub(super) fn dump(&self, runtime: &Runtime, passing: Passing) -> Result<&Dump> {
-        if let Some(dump) = self.dump.get() {
+        if let Some(dump) = self.to_the_end.get().or(self.dump.get()) {
             return Ok(dump);
         }
         let dump = match &self.whole {
             Some(whole) => Dump::open(whole.clone(), &runtime.temp_dir(), passing)?,
-            None => folder::dump(&self.path)?,
+            None => folder::dump(&self.path, &runtime.temp_dir())?,
         };
         Ok(self.dump.get_or_init(|| dump))
+    }
+
+    /// Whether it can be read only once.
+    pub(super) fn is_live(&self) -> bool {
+        self.source().is_some_and(Source::is_live)
     }
 
     fn source(&self) -> Option<&Source> {
@@ -86,7 +96,7 @@ fn look_ahead(paths: &[PathBuf], runtime: &Runtime) -> Vec<Option<Arc<Input>>> {
             return None;
         }
         let dump = Dump::open(whole.clone(), &runtime.temp_dir(), None).ok().filter(|dump| dump.form == Form::Loose)?;
-        Some(Arc::new(Input { path: path.clone(), whole: Some(whole), dump: dump.into() }))
+        Some(Arc::new(Input { path: path.clone(), whole: Some(whole), dump: dump.into(), to_the_end: OnceLock::new() }))
     };
     runtime.start_threads();
     paths.par_iter().map(look).collect()
@@ -118,8 +128,18 @@ impl Catalog {
             let (path, namespace) = split.map_or((path, None), |(path, namespace)| (path, Some(namespace.to_owned())));
             from.push(Binding { name: name.to_owned(), input: input(path.as_ref())?, namespace });
         }
-        let (main, siblings, in_use) = Default::default();
-        Ok(Self { inputs, is_implied: paths.is_empty(), options, from, runtime, main, siblings, in_use })
+        let (main, siblings, in_use, presumed_absent) = Default::default();
+        Ok(Self {
+            inputs,
+            is_implied: paths.is_empty(),
+            options,
+            from,
+            runtime,
+            main,
+            siblings,
+            in_use,
+            presumed_absent,
+        })
     }
 
     /// The collection that the command runs on.
@@ -129,14 +149,16 @@ impl Catalog {
         }
         let chosen = self.choose_main()?;
         let is_loose = chosen[0].0.form != Form::Databases;
-        let main = self.collection(&chosen, self.wanted().name.filter(|name| is_loose && !is_pattern(name)))?;
+        let name = self.wanted().name.filter(|name| is_loose && !is_pattern(name));
+        let main = self.collection(&chosen, self.wanted(), name)?;
+        self.point_out_doubts(&main, &chosen);
         Ok(self.main.get_or_init(|| main).clone())
     }
 
     /// A collection that a stage names, beside the main one unless `db` is given. If there is none, the error
     /// lists what there is.
     pub fn find(&'static self, db: Option<&str>, name: &str) -> Result<Collection> {
-        self.search(db, name)?
+        self.search(db, name, true)?
             .map_err(|error| {
                 let near = suggestion(name.as_bytes(), self.from.iter().map(|from| &*from.name));
                 anyhow!("{error}{near} (--from {name}=PATH says where to find it)")
@@ -146,7 +168,9 @@ impl Catalog {
 
     /// As [`Self::find`], but it is no error if there is none.
     pub fn try_find(&'static self, db: Option<&str>, name: &str) -> Result<Option<Collection>> {
-        Ok(self.search(db, name)?.ok())
+        let found = self.search(db, name, false)?.ok();
+        lock(&self.presumed_absent).extend(found.is_none().then(|| name.to_owned()));
+        Ok(found)
     }
 
     /// Whether this file is an input or part of one, under any spelling of its path.
@@ -162,14 +186,13 @@ impl Catalog {
             _ => false,
         };
         let holds = |stored: &Arc<Stored>| {
-            let data = if let Data::File(file) = &stored.data { Some(file) } else { None };
-            data.into_iter().chain(&stored.metadata_file).any(|file| is_source(&file.source))
+            stored.files().iter().chain(&stored.metadata_file).any(|file| is_source(&file.source))
         };
         let in_input = |input: &Arc<Input>| match input.source() {
             Some(source) => is_source(source),
             None => {
                 is_it(input.path.metadata())
-                    || input.dump(self.runtime, None).is_ok_and(|dump| dump.collections.iter().any(holds))
+                    || input.dump(self.runtime, None).is_ok_and(|dump| dump.sources.iter().any(is_source))
             }
         };
         self.inputs.iter().chain(self.from.iter().map(|from| &from.input)).any(in_input)
@@ -181,22 +204,54 @@ impl Catalog {
     }
 
     /// What `input` holds, unless it is too damaged to tell.
-    fn sound<'c>(&self, input: &'c Input) -> Result<&'c Dump> {
+    fn sound(&self, input: &'static Input) -> Result<&'static Dump> {
         let is_new = input.dump.get().is_none();
-        let dump = input.dump(self.runtime, None)?;
-        if let Some(damage) = &dump.damage {
-            let label = &dump.label;
-            let salvage = Salvage::of(self.runtime);
-            let salvage =
-                salvage.with_context(|| format!("{label}: {damage} (--skip-invalid reads what precedes it)"))?;
+        self.unless_damaged(input.dump(self.runtime, None)?, is_new)
+    }
+
+    /// As [`Self::sound`], but with any archives that follow its first, unless that `has` what is looked for.
+    fn sound_with(&self, input: &'static Input, has: impl Fn(&Dump) -> bool) -> Result<&'static Dump> {
+        match self.sound(input)? {
+            dump if dump.open_archive.is_none() || has(dump) => Ok(dump),
+            dump => self.unless_damaged(input.to_the_end.get_or_init(|| dump.to_the_end()), true),
+        }
+    }
+
+    fn unless_damaged(&self, dump: &'static Dump, is_new: bool) -> Result<&'static Dump> {
+        for damage in &dump.damage {
+            let salvage = Salvage::of(self.runtime).filter(|_| !dump.collections.is_empty());
+            let advice = if dump.collections.is_empty() { "" } else { " (--skip-invalid reads the rest)" };
+            let salvage = salvage.with_context(|| format!("{damage}{advice}"))?;
             if is_new {
-                salvage.note(format!("{label}: {damage}"));
+                salvage.note(damage.clone());
             }
         }
         Ok(dump)
     }
 
-    fn choose_main(&self) -> Result<Chosen<'_>> {
+    /// Warns of what may make `main` other than what the user has in mind.
+    fn point_out_doubts(&self, main: &Collection, chosen: &Chosen) {
+        for same_input in chosen.chunk_by(|a, b| std::ptr::eq(a.0, b.0)) {
+            same_input[0].0.faults.iter().for_each(|fault| self.runtime.warn(fault));
+            // They may be the shards of a collection, but also its copies from several nights.
+            let mut dumps = BTreeMap::<_, Vec<_>>::new();
+            same_input.iter().for_each(|(_, stored)| dumps.entry(stored.namespace()).or_default().push(stored));
+            if let Some((name, all)) = dumps.iter().find(|(_, all)| all.len() > 1) {
+                let (count, a, b) = (all.len(), all[0].place(), all[1].place());
+                self.runtime
+                    .warn(&format!("{count} dumps have {name} and are read as one, beginning with {a} and {b}"));
+            }
+        }
+        let differs = |own: Spec| !equal(own, main.collation(), Collation::BINARY);
+        if let Some((_, other)) = chosen.iter().find(|(_, stored)| stored.option("collation").is_ok_and(differs)) {
+            let (first, other) = (chosen[0].1.namespace(), format!("{} in {}", other.namespace(), other.place()));
+            self.runtime.warn(&format!(
+                "the collation of {other} is not used: that of {first} holds for all, unless --collation gives one"
+            ));
+        }
+    }
+
+    fn choose_main(&'static self) -> Result<Chosen> {
         let (wanted, mut chosen) = (self.wanted(), Chosen::new());
         let may_miss = [wanted.db, wanted.name].into_iter().flatten().any(is_pattern);
         for input in &self.inputs {
@@ -207,7 +262,7 @@ impl Catalog {
             {
                 let _ = input.dump.set(Dump::loose(whole.clone(), false)?);
             }
-            let dump = self.sound(input)?;
+            let dump = self.sound_with(input, |dump| dump.offers(wanted))?;
             let found = match (dump.form, wanted.name) {
                 (Form::Databases, _) => dump.choose(wanted).usage()?,
                 (Form::Nothing, Some(name)) => {
@@ -223,30 +278,78 @@ impl Catalog {
         if chosen.is_empty() { Err(self.sound(&self.inputs[0])?.lacks(wanted)).usage() } else { Ok(chosen) }
     }
 
-    fn collection(&self, chosen: &Chosen, name: Option<&str>) -> Result<Collection> {
+    /// `wanted` is what found the `chosen`.
+    fn collection(&'static self, chosen: &Chosen, wanted: Wanted, name: Option<&str>) -> Result<Collection> {
         for (dump, stored) in chosen {
             lock(&self.in_use).extend([stored, dump.resolve(stored)?.0].map(Arc::clone));
         }
-        Collection::new(chosen, name, Salvage::of(self.runtime))
+        let continuations = chosen.chunk_by(|a, b| std::ptr::eq(a.0, b.0)).filter_map(|same_input| {
+            Some((same_input[0].0.open_archive.clone()?, self.continuation(same_input[0], wanted)))
+        });
+        Collection::new(chosen, name, continuations.collect(), Salvage::of(self.runtime))
     }
 
-    /// The inner error says what there is instead.
-    fn search(&self, db: Option<&str>, name: &str) -> Result<Result<Collection, Error>> {
+    /// Chooses from a later archive as if it had been listed with the first, in which `wanted` found `first`.
+    fn continuation(
+        &'static self,
+        (dump, first): (&'static Dump, &'static Arc<Stored>),
+        wanted: Wanted,
+    ) -> Continuation {
+        let (db, name) = (wanted.db.map(str::to_owned), wanted.name.map(str::to_owned));
+        Box::new(move |sequel| {
+            let too_late =
+                |name: &str| format!("{}: {name} is in a later archive; give each archive as a file", dump.label);
+            let absent = lock(&self.presumed_absent).clone();
+            if let Some(stored) = sequel.collections.iter().find(|stored| absent.contains(&stored.name)) {
+                bail!(too_late(&stored.namespace()));
+            }
+            let mut both = dump.clone();
+            both.absorb(sequel);
+            let found = both.choose(Wanted { db: db.as_deref(), name: name.as_deref() })?;
+            ensure!(found.iter().any(|stored| Arc::ptr_eq(stored, first)), too_late("a better fit for -d and -c"));
+            let is_later = |stored: &&Arc<Stored>| !dump.collections.iter().any(|known| Arc::ptr_eq(known, stored));
+            let chosen = [first].into_iter().chain(found.into_iter().filter(is_later)).map(|stored| (&both, stored));
+            Ok(Collection::new(&Vec::from_iter(chosen), None, Vec::new(), None)?.parts()[1..].to_vec())
+        })
+    }
+
+    /// The inner error says what there is instead. If `insists`, that is said only after a look at all later archives.
+    fn search(&'static self, db: Option<&str>, name: &str, insists: bool) -> Result<Result<Collection, Error>> {
+        // A pattern for the main collection finds it in any database.
+        let home = if self.wanted().name.is_some_and(is_pattern) {
+            Some("*")
+        } else {
+            self.main.get().and_then(Collection::db)
+        };
+        let mut wanted = Wanted { db: db.or(self.wanted().db).or(home), name: Some(name) };
         let found = match self.from.iter().find(|from| from.name == name) {
-            Some(from) => Ok(self.bound(from).with_context(|| format!("--from {name}"))?),
+            Some(from) => {
+                let chosen;
+                (chosen, wanted) = self.bound(from).with_context(|| format!("--from {name}"))?;
+                Ok(chosen)
+            }
             None if self.is_implied && self.main.get().is_none() => Err(anyhow!("no input holds a collection {name}")),
-            None if self.sound(&self.inputs[0])?.form == Form::Databases => self.in_dumps(db, name)?,
+            None if self.sound(&self.inputs[0])?.form == Form::Databases => {
+                for input in self.inputs.iter().filter(|_| insists) {
+                    self.sound_with(input, |dump| dump.offers(wanted))?;
+                }
+                self.in_dumps(db, name)?
+            }
             None => self.beside_loose(db, name)?,
         };
         match found {
             // A join may read its collection any number of times.
-            Ok(chosen) => Ok(Ok(self.collection(&chosen, Some(name))?.shared())),
+            Ok(chosen) => Ok(Ok(self.collection(&chosen, wanted, Some(name))?.shared())),
             Err(absence) => Ok(Err(absence)),
         }
     }
 
-    fn bound<'c>(&self, from: &'c Binding) -> Result<Chosen<'c>> {
-        let dump = self.sound(&from.input)?;
+    /// With the guess at its meaning that found them.
+    fn bound(&'static self, from: &'static Binding) -> Result<(Chosen, Wanted<'static>)> {
+        let is_meant = |one: &Arc<Stored>| {
+            from.namespace.as_ref().map_or(one.name == from.name, |it| [&one.name, &one.namespace()].contains(&it))
+        };
+        let dump = self.sound_with(&from.input, |dump| dump.collections.iter().any(is_meant))?;
         let home = self.main.get().and_then(Collection::db).or(self.wanted().db);
         let home = home.filter(|db| !dump.in_db(Some(db)).is_empty());
         let named = |db, name| Wanted { db, name: Some(name) };
@@ -263,14 +366,14 @@ impl Catalog {
         for wanted in &guesses {
             let found = dump.choose(*wanted).context("add #DB.COLLECTION to its path").usage()?;
             if !found.is_empty() {
-                return Ok(found.into_iter().map(|stored| (dump, stored)).collect());
+                return Ok((found.into_iter().map(|stored| (dump, stored)).collect(), *wanted));
             }
         }
         Err(dump.lacks(guesses[0])).usage()
     }
 
     /// Looks in every database that the main collection comes from, unless `db` names another.
-    fn in_dumps(&self, db: Option<&str>, name: &str) -> Result<Result<Chosen<'_>>> {
+    fn in_dumps(&'static self, db: Option<&str>, name: &str) -> Result<Result<Chosen>> {
         let homes = if self.main.get().is_some() { self.choose_main()? } else { Vec::new() };
         let mut chosen = Chosen::new();
         for input in &self.inputs {
@@ -281,15 +384,21 @@ impl Catalog {
             let is_open = db.is_some() || homes.is_empty() || dbs.contains(&None);
             let wanted = Wanted { db: db.or(self.wanted().db), name: Some(name) };
             let found = if is_open { dump.choose(wanted).usage()? } else { dump.matching(wanted) };
-            let fits = |one: &&Arc<Stored>| one.name == name && (is_open || one.db.is_none() || dbs.contains(&one.db));
-            chosen.extend(found.into_iter().filter(fits).map(|stored| (dump, stored)));
+            let fits =
+                |one: &&Arc<Stored>| one.is_named(name) && (is_open || one.db.is_none() || dbs.contains(&one.db));
+            let mut found: Vec<_> = found.into_iter().filter(fits).collect();
+            // A collection of the database that is named `oplog` hides the dump's.
+            if found.iter().any(|one| !one.is_oplog()) {
+                found.retain(|one| !one.is_oplog());
+            }
+            chosen.extend(found.into_iter().map(|stored| (dump, stored)));
         }
         let db = db.or(self.wanted().db).or(self.main.get().and_then(Collection::db));
         let first = self.sound(&self.inputs[0])?;
         Ok(if chosen.is_empty() { Err(first.lacks(Wanted { db, name: Some(name) })) } else { Ok(chosen) })
     }
 
-    fn beside_loose(&self, db: Option<&str>, name: &str) -> Result<Result<Chosen<'_>>> {
+    fn beside_loose(&'static self, db: Option<&str>, name: &str) -> Result<Result<Chosen>> {
         let first = self.sound(&self.inputs[0])?;
         let home = first.collections[0].db.as_deref().unwrap_or("test");
         if let Some(db) = db.filter(|db| *db != home && Some(*db) != self.wanted().db) {
@@ -308,7 +417,8 @@ impl Catalog {
             Some(folder) => folder,
             None => folder::beside(path).map(|folder| self.siblings.get_or_init(|| folder))?,
         };
-        let found = folder.collections.iter().find(|stored| stored.name == name);
+        let found =
+            folder.collections.iter().filter(|stored| stored.is_named(name)).min_by_key(|stored| stored.name != name);
         Ok(found
             .map(|stored| vec![(folder, stored)])
             .ok_or_else(|| folder.lacks(Wanted { db: None, name: Some(name) })))

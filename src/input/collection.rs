@@ -3,10 +3,11 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 
 use super::Feed;
 use super::bytes::Source;
+use super::dump::archive::{Archive, Placed, Sequel};
 use super::dump::{Data, Dump, Member, Stored};
 use super::salvage::Salvage;
 use super::series::Unpacker;
@@ -20,6 +21,9 @@ pub(super) const MANY_FILES: usize = 64;
 #[derive(Clone)]
 pub struct Collection(Arc<Inner>);
 
+/// Says which collections of an archive belong with those chosen from the one before it in its stream.
+pub(super) type Continuation = Box<dyn Fn(Dump) -> Result<Vec<Arc<Stored>>> + Send + Sync>;
+
 #[derive(Default)]
 struct Inner {
     name: String,
@@ -29,13 +33,20 @@ struct Inner {
     stages: Vec<Spec>,
     unpacker: Option<Unpacker>,
     parts: Vec<Arc<Stored>>,
+    /// The archives among them that others may follow.
+    continuations: Vec<(Arc<Archive>, Continuation)>,
     /// Under `--skip-invalid`, where damage is noted.
     salvage: Option<Salvage>,
 }
 
 impl Collection {
     /// `chosen` is not empty. Its first gives the metadata, and the name unless `name` does.
-    pub(super) fn new(chosen: &[(&Dump, &Arc<Stored>)], name: Option<&str>, salvage: Option<Salvage>) -> Result<Self> {
+    pub(super) fn new(
+        chosen: &[(&Dump, &Arc<Stored>)],
+        name: Option<&str>,
+        continuations: Vec<(Arc<Archive>, Continuation)>,
+        salvage: Option<Salvage>,
+    ) -> Result<Self> {
         let (dump, first) = chosen[0];
         let (base, stages) = dump.resolve(first)?;
         let unpacker =
@@ -59,7 +70,7 @@ impl Collection {
         }
         let (name, db) = (name.unwrap_or(&first.name).to_owned(), first.db.clone());
         let (metadata, is_view) = (first.metadata()?, first.is_view()?);
-        let inner = Inner { name, db, metadata, is_view, stages, unpacker, parts, salvage };
+        let inner = Inner { name, db, metadata, is_view, stages, unpacker, parts, continuations, salvage };
         Ok(Self(Arc::new(inner)))
     }
 
@@ -67,6 +78,11 @@ impl Collection {
     pub fn of_file(path: &Path) -> Result<Self> {
         let stored = Stored::of_file(Member::on_disk(Source::Path(path.to_owned()), path.display().to_string()));
         Ok(Self(Arc::new(Inner { name: stored.name.clone(), parts: vec![Arc::new(stored)], ..Inner::default() })))
+    }
+
+    /// The collections that hold its documents, one for each that was chosen.
+    pub(super) fn parts(&self) -> &[Arc<Stored>] {
+        &self.0.parts
     }
 
     /// Announces that it may be read more than once, so that a pipe is kept.
@@ -110,8 +126,10 @@ impl Collection {
 
     /// Whether it is many regular files, and nothing else.
     pub fn is_many_files(&self) -> bool {
-        let is_file = |part: &Arc<Stored>| matches!(part.data, Data::File(Member { source: Source::Path(_), .. }));
-        self.0.parts.len() >= MANY_FILES && self.0.parts.iter().all(is_file)
+        let files = || self.0.parts.iter().flat_map(|part| part.files());
+        self.0.parts.iter().all(|part| matches!(part.data, Data::Files(_)))
+            && files().count() >= MANY_FILES
+            && files().all(|file| matches!(file.source, Source::Path(_)))
     }
 
     /// For a view, the stages that make it of the stored documents.
@@ -126,7 +144,11 @@ impl Collection {
 
     /// Opens its parts, one at a time. Asking for a feed may wait until the one before is read or dropped.
     pub fn feeds(&self) -> Box<dyn Iterator<Item = Result<Feed>> + Send + '_> {
-        let feeds = feeds(&self.0.parts, self.0.salvage.is_some(), false).map(|(_, feed)| feed);
+        let sequel = |archive: &Arc<Archive>| {
+            let found = self.0.continuations.iter().find(|(open, _)| Arc::ptr_eq(open, archive));
+            found.map(|(_, choose)| Box::new(choose) as Sequel)
+        };
+        let feeds = feeds(&self.0.parts, sequel, self.0.salvage.is_some(), false).map(|(_, feed)| feed);
         match self.0.salvage {
             Some(salvage) => Box::new(feeds.filter_map(move |feed| salvage.feed(feed))),
             None => Box::new(feeds),
@@ -134,23 +156,30 @@ impl Collection {
     }
 }
 
-type Placed<'p> = Box<dyn Iterator<Item = (Option<usize>, Result<Feed>)> + Send + 'p>;
+type Feeds<'p> = Box<dyn Iterator<Item = Placed> + Send + 'p>;
 
-/// The feeds of `parts`, each with its place among them. Neighbours in one archive share one pass over it.
-pub(super) fn feeds(parts: &[Arc<Stored>], skips_invalid: bool, is_thorough: bool) -> Placed<'_> {
+/// The feeds of `parts`. Neighbours in one archive share one pass over it, and over its `sequel` if it may have one.
+pub(super) fn feeds<'p>(
+    parts: &'p [Arc<Stored>],
+    sequel: impl Fn(&Arc<Archive>) -> Option<Sequel<'p>> + Send + 'p,
+    skips_invalid: bool,
+    is_thorough: bool,
+) -> Feeds<'p> {
     let groups = parts.chunk_by(|a, b| match (&a.data, &b.data) {
         (Data::Archive(a, _), Data::Archive(b, _)) => Arc::ptr_eq(a, b),
         _ => false,
     });
-    let mut passed = 0;
-    Box::new(groups.flat_map(move |group| -> Placed {
-        let first = passed;
-        passed += group.len();
-        match &group[0].data {
-            Data::Archive(archive, _) => {
-                Box::new(archive.runs(group, is_thorough).map(move |(at, feed)| (at.map(|at| first + at), feed)))
+    Box::new(groups.flat_map(move |group| -> Feeds {
+        let stored = &group[0];
+        let placed = move |feed| (Some(Arc::clone(stored)), feed);
+        match &stored.data {
+            Data::Archive(archive, _) => Box::new(archive.runs(group.to_vec(), sequel(archive), is_thorough)),
+            Data::Files(files) => Box::new(files.iter().map(move |file| placed(stored.feed(file, skips_invalid)))),
+            Data::None => {
+                let (place, name) = (stored.place(), stored.namespace());
+                let error = anyhow!("{place}: the .bson file with the documents of {name} is missing");
+                Box::new(std::iter::once(placed(Err(error))))
             }
-            _ => Box::new(std::iter::once((Some(first), group[0].feed(skips_invalid)))),
         }
     }))
 }

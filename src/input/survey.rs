@@ -7,91 +7,142 @@ use std::sync::{Arc, mpsc};
 use anyhow::{Result, ensure};
 
 use super::collection::feeds;
-use super::dump::{Data, Form, Member, Stored};
+use super::dump::archive::Consequence;
+use super::dump::{Data, Dump, Form, Member, Promise, Stored};
 use super::{Bytes, Catalog, Feed};
 use crate::error::{Mark, message};
 
 /// Some of the stored documents of one collection.
 pub struct Piece {
     pub feed: Result<Feed>,
-    /// In a tar file, the metadata that would tell may be yet to come.
-    pub may_be_buckets: bool,
+    /// None in a tar file, while the metadata that would tell may be yet to come.
+    pub stored: Option<Arc<Stored>>,
 }
 
 /// What was found in one input.
 pub struct Survey<T> {
     pub file: String,
-    pub collections: Vec<(Arc<Stored>, T)>,
-    /// The faults that belong to no one collection.
+    /// Each with what was made of its pieces.
+    pub collections: Vec<(Arc<Stored>, Vec<T>)>,
+    /// The damage that belongs to no one collection.
     pub damage: Vec<String>,
+    /// What makes it a bad backup, though its collections can be read.
+    pub faults: Vec<String>,
+    /// Each file that was passed over, and why.
+    pub strays: Vec<String>,
+}
+
+impl Piece {
+    /// Whether it is an error that only follows from damage in another place.
+    pub fn is_consequence(&self) -> bool {
+        self.feed.as_ref().is_err_and(|error| error.is::<Consequence>())
+    }
 }
 
 impl Catalog {
-    /// Passes every piece of the collections that fit `-d` and `-c` to `read`, with that collection's own tally.
-    pub fn survey<T: Default>(&self, mut read: impl FnMut(&mut T, Piece)) -> Result<Vec<Survey<T>>> {
-        let (wanted, skips_invalid) = (self.wanted(), self.runtime.options.skip_invalid);
+    /// Passes every piece of the collections that fit `-d` and `-c` to `read`. If the pieces of one were passed before it
+    /// was known, and it `is_worth_rereading`, they are passed again where the input allows.
+    pub fn survey<T>(
+        &self,
+        mut read: impl FnMut(Piece) -> T,
+        is_worth_rereading: impl Fn(&Stored) -> bool,
+    ) -> Result<Vec<Survey<T>>> {
         let mut surveys = Vec::new();
         for input in &self.inputs {
             let mut passed = HashMap::new();
-            let mut passing = |file: &Member| {
-                let (mut tally, (in_use, released)) = (T::default(), mpsc::channel());
-                let feed = Stored::of_file(file.clone()).feed(skips_invalid).map(|feed| match feed.bytes {
-                    Bytes::Stream(inner) => {
-                        Feed { bytes: Bytes::Stream(Box::new(Lent { inner, _in_use: in_use })), ..feed }
-                    }
-                    Bytes::File(..) => feed,
-                });
-                read(&mut tally, Piece { feed, may_be_buckets: true });
-                // After an error the scanner's thread may still hold the stream that the listing goes on with.
-                let _ = released.recv();
-                passed.insert(file.inner.clone(), tally);
-            };
+            let mut passing = |file: &Member| _ = passed.insert(file.label(), self.read_in_passing(file, &mut read));
             let opened = input.dump(self.runtime, Some(&mut passing)).and_then(|dump| {
                 ensure!(dump.form != Form::Nothing, "{} is empty; did the dump fail?", dump.label);
-                Ok(dump)
+                Ok(dump.clone())
             });
-            let dump = match opened {
-                Ok(dump) => dump,
-                Err(error) => {
-                    surveys.push(Survey {
-                        file: String::new(),
-                        collections: Vec::new(),
-                        damage: vec![message(&error)],
-                    });
-                    continue;
+            let mut dump = opened.unwrap_or_else(|error| Dump::damaged(message(&error)));
+            let (mut tallies, mut unread) = (HashMap::<_, Vec<T>>::new(), Vec::new());
+            for stored in self.surveyed(&dump) {
+                let is_promised = stored.files().iter().any(|file| matches!(file.promise, Promise::Holds(..)));
+                let is_seen = stored.files().iter().any(|file| passed.contains_key(&file.label()));
+                if is_seen && !is_promised && (input.is_live() || !is_worth_rereading(&stored)) {
+                    let tally = |file: &Member| {
+                        let seen =
+                            matches!(file.promise, Promise::None).then(|| passed.remove(&file.label())).flatten();
+                        let piece =
+                            || Piece { feed: stored.feed(file, self.skips_invalid()), stored: Some(stored.clone()) };
+                        seen.unwrap_or_else(|| read(piece()))
+                    };
+                    tallies.insert(Arc::as_ptr(&stored), stored.files().iter().map(tally).collect());
+                } else if !matches!(stored.data, Data::None) || !stored.is_view().unwrap_or(true) {
+                    unread.push(stored);
                 }
+            }
+            let (mut sequels, mut damage) = (Vec::new(), Vec::new());
+            let choose = |sequel: Dump| {
+                let found = self.surveyed(&sequel);
+                sequels.push(sequel);
+                Ok(found)
             };
-            let found =
-                if dump.form == Form::Loose { dump.collections.iter().collect() } else { dump.matching(wanted) };
-            if found.is_empty() && dump.damage.is_none() && (wanted.db.is_some() || wanted.name.is_some()) {
-                return Err(dump.lacks(wanted)).usage();
-            }
-            let mut damage = Vec::from_iter(dump.damage.iter().map(|damage| format!("{}: {damage}", dump.label)));
-            let (mut collections, mut unread) = (Vec::new(), Vec::new());
-            for stored in found.into_iter().cloned() {
-                match &stored.data {
-                    Data::File(file) if let Some(tally) = passed.remove(&file.inner) => {
-                        collections.push((stored, tally))
-                    }
-                    Data::None if stored.is_view().unwrap_or(true) => collections.push((stored, T::default())),
-                    _ => unread.push(stored),
-                }
-            }
-            let mut tallies: Vec<_> = unread.iter().map(|_| T::default()).collect();
-            for (place, feed) in feeds(&unread, skips_invalid, true) {
-                match place {
-                    Some(place) => {
-                        let may_be_buckets = unread[place].series().is_ok_and(|series| !series.is_missing());
-                        read(&mut tallies[place], Piece { feed, may_be_buckets });
-                    }
+            let pieces: Box<dyn Iterator<Item = _>> = match &dump.open_archive {
+                Some(archive) => Box::new(archive.runs(unread, Some(Box::new(choose)), true)),
+                None => feeds(&unread, |_| None, self.skips_invalid(), true),
+            };
+            for (stored, feed) in pieces {
+                match stored {
+                    Some(stored) => tallies
+                        .entry(Arc::as_ptr(&stored))
+                        .or_default()
+                        .push(read(Piece { feed, stored: Some(stored) })),
                     None => damage.extend(feed.err().as_ref().map(message)),
                 }
             }
-            collections.extend(unread.into_iter().zip(tallies));
-            collections.sort_by(|(a, _), (b, _)| (&a.db, &a.name).cmp(&(&b.db, &b.name)));
-            surveys.push(Survey { file: dump.label.clone(), collections, damage });
+            dump.damage.extend(damage);
+            sequels.into_iter().for_each(|sequel| dump.absorb(sequel));
+            surveys.push(self.conclude(dump, |stored| tallies.remove(&Arc::as_ptr(stored)).unwrap_or_default())?);
         }
         Ok(surveys)
+    }
+
+    fn skips_invalid(&self) -> bool {
+        self.runtime.options.skip_invalid
+    }
+
+    fn surveyed(&self, dump: &Dump) -> Vec<Arc<Stored>> {
+        let wanted = self.wanted();
+        let found = if dump.form == Form::Loose { dump.collections.iter().collect() } else { dump.matching(wanted) };
+        found.into_iter().filter(|stored| !stored.is_note || wanted.name == Some(&stored.name)).cloned().collect()
+    }
+
+    fn read_in_passing<T>(&self, file: &Member, read: impl FnOnce(Piece) -> T) -> T {
+        let (in_use, released) = mpsc::channel();
+        let feed = Stored::of_file(file.clone()).feed(file, self.skips_invalid()).map(|feed| match feed.bytes {
+            Bytes::Stream(inner) => Feed { bytes: Bytes::Stream(Box::new(Lent { inner, _in_use: in_use })), ..feed },
+            Bytes::File(..) => feed,
+        });
+        let tally = read(Piece { feed, stored: None });
+        // After an error the scanner's thread may still hold the stream that the listing goes on with.
+        let _ = released.recv();
+        tally
+    }
+
+    fn conclude<T>(&self, dump: Dump, mut tallies: impl FnMut(&Arc<Stored>) -> Vec<T>) -> Result<Survey<T>> {
+        let (wanted, mut found) = (self.wanted(), self.surveyed(&dump));
+        if found.is_empty() && dump.damage.is_empty() && (wanted.db.is_some() || wanted.name.is_some()) {
+            return Err(dump.lacks(wanted)).usage();
+        }
+        found.sort_by(|a, b| (&a.db, &a.name).cmp(&(&b.db, &b.name)));
+        let Dump { label, form, collections, damage, mut faults, mut strays, .. } = dump;
+        // A dump of a server with no data still has the server's version.
+        if form == Form::Databases
+            && damage.is_empty()
+            && collections.iter().all(|stored| stored.name == "system.version")
+        {
+            faults.insert(
+                0,
+                format!("{label} holds no collections, so it restores nothing; was the database named rightly?"),
+            );
+        }
+        let notes = collections.iter().filter(|stored| stored.is_note);
+        strays.extend(notes.map(|note| format!("{} is a note on the backup", note.place())));
+        let collections =
+            found.into_iter().map(|stored| (tallies(&stored), stored)).map(|(tallies, stored)| (stored, tallies));
+        Ok(Survey { file: label, collections: collections.collect(), damage, faults, strays })
     }
 }
 

@@ -18,7 +18,7 @@ pub fn run(inspection: &Inspection) -> Result<()> {
     }
     let arena = Arena::new();
     inspection.print(census.entries.iter().map(|entry| row(entry, &arena)).collect())?;
-    damage.iter().for_each(|fault| inspection.env.runtime.warn(fault));
+    damage.iter().chain(&census.faults).for_each(|fault| inspection.env.runtime.warn(fault));
     Ok(())
 }
 

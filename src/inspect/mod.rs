@@ -3,6 +3,7 @@
 mod census;
 mod ls;
 mod profile;
+mod restore;
 mod schema;
 mod verify;
 

@@ -1,6 +1,6 @@
-//! `dumpq verify`: whether a backup is whole.
+//! `dumpq verify`: whether a backup is whole, and would restore.
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail};
 
 use super::Inspection;
 use super::census::{Census, Entry};
@@ -9,16 +9,21 @@ use crate::value::{Arena, Document, Value};
 pub fn run(inspection: &Inspection) -> Result<()> {
     let (census, arena) = (Census::take(inspection, true)?, Arena::new());
     let printed = inspection.print(census.entries.iter().map(|entry| row(entry, &arena)).collect());
-    let damage = census.all_damage();
-    ensure!(damage.is_empty(), "the backup is damaged:\n  {}", damage.join("\n  "));
-    printed
+    let faults = [census.all_damage(), census.faults].concat();
+    let strays = census.strays.iter().map(|stray| format!("not checked: {stray}"));
+    if faults.is_empty() {
+        strays.for_each(|stray| inspection.env.runtime.warn(&stray));
+        return printed;
+    }
+    bail!("the backup is damaged: {}", Vec::from_iter(faults.into_iter().chain(strays)).join("\n  "))
 }
 
 fn row<'a>(entry: &'a Entry, arena: &'a Arena) -> Document<'a> {
     let mut fields = entry.fields();
-    fields.push(("ok", Value::Bool(entry.damage.is_empty())));
-    if !entry.damage.is_empty() {
-        fields.push(("damage", Value::array(entry.damage.iter().map(|fault| Value::from(&**fault)), arena)));
+    let damage: Vec<_> = entry.damage.iter().chain(&entry.consequences).map(|fault| Value::from(&**fault)).collect();
+    fields.push(("ok", Value::Bool(damage.is_empty())));
+    if !damage.is_empty() {
+        fields.push(("damage", Value::array(damage, arena)));
     }
     Document::of(fields, arena)
 }

@@ -1,5 +1,6 @@
 //! Every form of input gives its documents, or an error that says what is wrong with it.
 
+mod backups;
 mod choosing;
 mod containers;
 mod formats;

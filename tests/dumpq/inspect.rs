@@ -133,3 +133,66 @@ fn verify_goes_on_past_a_bad_member_of_a_piped_tar_file() {
     let run = Scratch::default().pipe(&["verify"], tar(&files)).fails(1, &["db/a.bson.gz"]);
     assert_eq!((column(&run, "ok"), &rows(&run)[1]["documents"]), (json!([false, true]), &json!(5000)));
 }
+
+#[test]
+fn verify_fails_what_a_server_would_refuse() {
+    let blind = r#"{"options": {"collation": {"locale": "en", "strength": 2}}}"#;
+    let index = |more: &str| format!(r#"{{"indexes": [{{"key": {{"k": 1}}, "name": "k_1", "unique": true{more}}}]}}"#);
+    let nested = |levels| (1..levels).fold(doc! {}, |inner, _| doc! {"a": inner});
+    let cases = [
+        ("{}", vec![doc! {"_id": 1}, doc! {"_id": 2}, doc! {"_id": 1.0}], "several documents have _id 1"),
+        ("{}", vec![doc! {"_id": "a"}, doc! {"_id": "A"}, doc! {}, doc! {}, nested(180)], ""),
+        (blind, vec![doc! {"_id": "a"}, doc! {"_id": "A"}], "several documents have _id \"A\""),
+        (r#"{"options": {"autoIndexId": false}}"#, vec![doc! {"_id": 1}, doc! {"_id": 1}], ""),
+        (&index(""), vec![doc! {"k": [1, 2]}, doc! {"k": 2}], "several documents have k 2"),
+        (&index(", \"sparse\": true"), vec![doc! {"k": [1, 1]}, doc! {}, doc! {}], ""),
+        ("{}", vec![doc! {"_id": [1]}], "an _id cannot be"),
+        ("{}", vec![doc! {"a": "x".repeat(16 << 20)}], "a server stores 16 MiB"),
+        ("{}", vec![nested(181)], "180 levels"),
+        (r#"{"indexes": [{"name": "k_1"}]}"#, vec![doc! {}], "index"),
+    ];
+    let scratch = Scratch::default();
+    for (metadata, documents, fault) in cases {
+        let run =
+            scratch.write("db/a.metadata.json", metadata).write("db/a.bson", bson(documents)).run(&["verify", "db"]);
+        assert_eq!(column(&run.fails(i32::from(!fault.is_empty()), &[fault]), "ok"), json!([fault.is_empty()]));
+    }
+}
+
+/// The documents are too large to keep, and pass before their metadata.
+#[test]
+fn verify_finds_repeats_in_a_tar_stream_in_little_memory() {
+    let document = |n: i32| doc! {"_id": format!("id{n}"), "k": n.min(39_998)};
+    let data = bson((0..40_000).map(document).chain([doc! {"_id": "ID7", "k": -1}]));
+    let packed = |metadata: &str| {
+        gzip(&tar(&vec![("db/a.bson".into(), data.clone()), ("db/a.metadata.json".into(), metadata.into())]))
+    };
+    let (scratch, args) = (Scratch::default(), ["verify", "--memory=1M"]);
+    scratch.pipe(&args, packed("{}")).bytes();
+    scratch.pipe(&args, packed(r#"{"options": {"collation": {"locale": "en", "strength": 2}}}"#)).fails(1, &["ID7"]);
+    let unique = packed(r#"{"indexes": [{"key": {"k": 1}, "unique": true}]}"#);
+    scratch.write("backup", &unique).run(&["verify", "--memory=1M", "backup"]).fails(1, &["k 39998"]);
+    scratch.pipe(&args, unique).fails(0, &["unique indexes of db.a are not checked"]);
+}
+
+#[test]
+fn verify_fails_what_restores_nothing() {
+    let scratch = Scratch::default();
+    scratch.pipe(&["verify"], archive(&[("admin", "system.version", &numbered(1))], 1)).fails(1, &["no collections"]);
+    scratch.write("dump/prelude.json", "{}").run(&["verify", "dump"]).fails(1, &["no .bson"]);
+    scratch.write("dump/db/a.bson", "").run(&["verify", "dump"]).bytes();
+    scratch
+        .write("dump/b.archive", archive(&[], 1))
+        .run(&["verify", "dump"])
+        .fails(1, &["b.archive holds no collections"]);
+}
+
+#[test]
+fn verify_puts_the_cause_first() {
+    let whole = archive(&[("db", "a", &numbered(50)), ("db", "b", &numbered(50))], 30);
+    let packed = tar(&vec![("db/a.metadata.json".into(), "{}".into()), ("db/a.bson".into(), numbered(50))]);
+    for cut in [&whole[..4500], &gzip(&whole)[..500], &packed[..1024]] {
+        let run = Scratch::default().pipe(&["verify"], cut).fails(1, &[]);
+        assert!(run.stderr.lines().next().unwrap().contains("cut short"), "{}", run.stderr);
+    }
+}

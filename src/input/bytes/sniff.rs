@@ -9,7 +9,7 @@ use super::{Compression, LARGEST_STORED, Peeked};
 use crate::input::Format;
 use crate::value::{MAX_SIZE, bson};
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub enum Shape {
     Empty,
     Documents(Format),
@@ -27,7 +27,16 @@ pub enum Shape {
     Foreign(&'static str),
 }
 
-const ARCHIVE: &[u8] = b"\x6d\xe2\x99\x81";
+impl Shape {
+    /// How an archive begins.
+    pub const ARCHIVE: &[u8] = b"\x6d\xe2\x99\x81";
+
+    /// Whether it is BSON, or compressed as only backups of that are.
+    pub fn may_be_bson(self) -> bool {
+        [Self::Documents(Format::Bson), LZ4, S2].contains(&self)
+    }
+}
+
 const GZIP: &[u8] = b"\x1f\x8b\x08";
 
 const LZ4: Shape = Shape::Foreign("this seems to be compressed with lz4; pipe it through `lz4 -dc`");
@@ -39,6 +48,10 @@ const WIRED_TIGER: Shape = Shape::Foreign(
 );
 const CSV: Shape = Shape::Foreign(
     "this seems to be CSV or TSV, which has no types or nesting; export JSON instead, or convert it to JSON first",
+);
+const SCRIPT: Shape = Shape::Foreign(
+    "this seems to be a script that inserts documents, not a file of them; run it with mongosh and dump the result, \
+     or keep only the documents",
 );
 const LOGGED_ARCHIVE: Shape = Shape::Foreign(
     "this seems to be an archive with mongodump's log text mixed in; dump it again with standard error kept apart \
@@ -54,11 +67,9 @@ const UNKNOWN: Shape = Shape::Doubtful(
 );
 
 const SIGNATURES: &[(&[u8], Shape)] = &[
-    (ARCHIVE, Shape::Archive),
+    (Shape::ARCHIVE, Shape::Archive),
     (GZIP, Shape::Compressed(Compression::Gzip)),
     (b"\x28\xb5\x2f\xfd", Shape::Compressed(Compression::Zstd)),
-    // The skippable frame with which pzstd begins.
-    (b"\x50\x2a\x4d\x18", Shape::Compressed(Compression::Zstd)),
     (b"\xfd7zXZ", Shape::Compressed(Compression::Xz)),
     (b"BZh", Shape::Compressed(Compression::Bzip2)),
     (b"PK\x03\x04", Shape::Zip),
@@ -99,8 +110,12 @@ pub fn shape(input: &mut Peeked) -> io::Result<Shape> {
         return Ok(Shape::Documents(Format::Bson));
     }
     let head = input.buffered();
+    // One of zstd's sixteen skippable frames, with which pzstd begins. Its first byte may be a bracket.
+    if matches!(head, [0x50..=0x5f, 0x2a, 0x4d, 0x18, ..]) {
+        return Ok(Shape::Compressed(Compression::Zstd));
+    }
     if matches!(head.trim_ascii_start(), [] | [b'{' | b'[' | b'/', ..]) && !head[..head.len().min(100)].contains(&0) {
-        return Ok(Shape::Documents(Format::Text));
+        return Ok(if is_script(head) { SCRIPT } else { Shape::Documents(Format::Text) });
     }
     if let Some(shape) = signature(head).filter(|_| !head[..head.len().min(3)].is_ascii()) {
         return Ok(shape);
@@ -130,12 +145,32 @@ fn guess(head: &[u8]) -> Shape {
         _ if is_ascii_in_utf16(1) => Shape::Utf16(UTF_16LE),
         _ if is_ascii_in_utf16(0) => Shape::Utf16(UTF_16BE),
         Some(5..0x0900_0000) => Shape::Documents(Format::Bson),
-        _ if head.contains_str(ARCHIVE) || is_tool_log && !line.contains_str("connected to") => LOGGED_ARCHIVE,
+        _ if head.contains_str(Shape::ARCHIVE) || is_tool_log && !line.contains_str("connected to") => LOGGED_ARCHIVE,
         _ if is_tool_log => LOGGED_EXPORT,
         _ if head.iter().any(|byte| *byte < 9) => UNKNOWN,
-        _ if line.find_byteset(",;\t").is_some() && line.find_byteset("{}[]").is_none() => CSV,
+        _ if is_script(head) => SCRIPT,
+        _ if is_table(head) => CSV,
         _ => Shape::Documents(Format::Text),
     }
+}
+
+/// Whether its first two lines have a separator, and no line begins a document as a log's do after its banner.
+fn is_table(head: &[u8]) -> bool {
+    // The second line may have been cut off before its separator.
+    let rows = || head.lines().take(head.find_iter("\n").count().clamp(1, 2)).filter(|line| !line.is_empty());
+    rows().next().is_some_and(|header| header.find_byteset("{}[]").is_none())
+        && !head.lines().any(|line| line.starts_with(b"{"))
+        && b",;\t".iter().any(|separator| rows().all(|row| row.contains(separator)))
+}
+
+/// Whether a statement that fills a database comes before any document on a line of its own.
+fn is_script(head: &[u8]) -> bool {
+    const STARTS: [&str; 7] = ["db.", "db[", "db =", "await ", "const ", "let ", "var "];
+    const CALLS: [&str; 7] =
+        [".insert", ".save(", ".bulkWrite(", ".createCollection(", ".getSiblingDB(", ".drop", "= ["];
+    let lines = head.lines().map(<[u8]>::trim_ascii_start).take_while(|line| !matches!(line, [b'{' | b'[', ..]));
+    let mut statements = lines.filter(|line| STARTS.iter().any(|start| line.starts_with_str(start)));
+    statements.any(|line| CALLS.iter().any(|call| line.contains_str(call)))
 }
 
 /// Reads on only while the bytes could be a document, so text is ruled out after five of them.

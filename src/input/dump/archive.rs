@@ -1,22 +1,25 @@
 //! What `mongodump --archive` writes: a list of collections, then blocks of their documents in any order.
 //!
 //! However many collections are wanted, the archive is read once. Each run of blocks of one collection is a feed.
+//!
+//! Archives may follow each other in a stream. Nothing announces that, so the later ones are chosen from as they come.
 
-use std::collections::HashMap;
-use std::io::{self, BufRead, Read};
+use std::collections::{HashMap, VecDeque};
+use std::io::{self, BufRead, ErrorKind, Read};
 use std::sync::Arc;
 use std::sync::mpsc::{Receiver, Sender, channel};
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use anyhow::{Context, Error, Result, anyhow, bail, ensure};
 
-use super::layout::BUCKETS;
-use super::{Data, Member, Stored};
-use crate::error::message;
-use crate::input::bytes::{LARGEST_STORED, Peeked, Source};
+use super::name::BUCKETS;
+use super::{Data, Dump, Member, Stored, layout};
+use crate::error::{Mark, Usage, message};
+use crate::input::bytes::{LARGEST_STORED, Peeked, Shape};
 use crate::input::salvage::Broken;
 use crate::input::{Bytes, Feed, Format};
 use crate::value::{Document, MAX_SIZE, Value, bson};
 
+const MAGIC: &[u8] = Shape::ARCHIVE;
 const TERMINATOR: usize = 0xffff_ffff;
 
 /// The most to read at once, so that it is still in cache for the walk along its lengths and for the checksum.
@@ -30,56 +33,82 @@ pub struct Archive {
     places: HashMap<(String, String), usize>,
 }
 
+/// Is given each archive that follows the first, and says which of its collections to read.
+pub type Sequel<'s> = Box<dyn FnMut(Dump) -> Result<Vec<Arc<Stored>>> + Send + 's>;
+
+/// A feed, or why there is none, with its collection unless that is the fault of a whole archive.
+pub type Placed = (Option<Arc<Stored>>, Result<Feed>);
+
+/// Marks an error as the mere result of damage that is reported too.
+#[derive(Debug)]
+pub struct Consequence;
+
+impl std::fmt::Display for Consequence {
+    fn fmt(&self, _: &mut std::fmt::Formatter) -> std::fmt::Result {
+        Ok(())
+    }
+}
+
 impl Archive {
-    pub(super) fn list(whole: Member, reader: Peeked) -> Result<Vec<Stored>> {
-        let mut input = Input { reader, at: 0 };
-        input.at = input.reader.skip(4)?;
+    /// Lists the first archive of `whole`.
+    pub(super) fn open(whole: Member, reader: Peeked) -> Result<Dump> {
+        let (archive, dump) = Self::list(whole, &mut Input { reader, at: 0 })?;
+        Ok(Dump { open_archive: Some(archive), ..dump })
+    }
+
+    fn list(whole: Member, input: &mut Input) -> Result<(Arc<Self>, Dump)> {
+        let first = input.at;
+        input.at += input.reader.skip(MAGIC.len() as u64)?;
         let mut entries = Vec::new();
         // The first document names the tool's version.
         input.header(|_| Ok(()))?;
         while let Some(entry) = input.header(|entry| Ok((names(entry)?, text(entry, "metadata")?.to_vec())))? {
-            ensure!(input.at <= MAX_SIZE as u64, "its list of collections is longer than {MAX_SIZE} bytes");
+            ensure!(input.at - first <= MAX_SIZE as u64, "its list of collections is longer than {MAX_SIZE} bytes");
             entries.push(entry);
         }
         entries.sort_by(|a, b| a.0.cmp(&b.0));
         entries.dedup_by(|a, b| a.0 == b.0);
         let places = entries.iter().enumerate().map(|(place, (names, _))| (names.clone(), place)).collect();
         let archive = Arc::new(Self { whole, start: input.at, places });
+        let pack: Arc<str> = archive.whole.label().into();
         let stored = entries.into_iter().enumerate().map(|(place, ((db, name), metadata))| Stored {
-            metadata_file: Some(Member { source: Source::Memory(metadata.into()), ..archive.whole.clone() }),
+            pack: Arc::clone(&pack),
+            metadata_file: Some(layout::embedded(&archive.whole, &metadata)),
             data: Data::Archive(Arc::clone(&archive), place),
-            ..Stored::new(Some(db.clone()).filter(|db| !db.is_empty()), name, db)
+            ..Stored::new(Some(db.clone()).filter(|db| !db.is_empty()), name, format!("{first}/{db}"))
         });
-        Ok(stored.collect())
+        let dump = Dump { collections: stored.map(Arc::new).collect(), ..Dump::named(archive.whole.label()) };
+        Ok((archive, dump))
     }
 
-    /// The feeds of `wanted`, all of which are in this archive, each with its place among them. Errors of the whole
-    /// archive have no place. If `is_thorough`, it is read to its end even once they are complete.
-    pub fn runs(self: &Arc<Self>, wanted: &[Arc<Stored>], is_thorough: bool) -> Runs {
+    /// The feeds of `wanted`, all of which are in this archive, and of what `sequel` wants of those that follow it.
+    /// If `is_thorough`, any damage counts, even once they are complete.
+    pub fn runs<'s>(
+        self: &Arc<Self>,
+        wanted: Vec<Arc<Stored>>,
+        sequel: Option<Sequel<'s>>,
+        is_thorough: bool,
+    ) -> Runs<'s> {
         let (home, returned) = channel();
         let open = || {
             let mut reader = self.whole.source.open()?.reader;
-            let input = Input { at: reader.skip(self.start)?, reader };
-            let places = wanted.iter().enumerate().filter_map(|(index, stored)| match stored.data {
-                Data::Archive(_, place) => Some((place, index)),
-                _ => None,
-            });
-            let (places, progress) = (places.collect(), wanted.iter().map(|_| Progress::default()).collect());
-            let (archive, unfinished) = (Arc::clone(self), wanted.len());
-            Ok(Blocks {
-                archive,
-                input,
-                places,
-                progress,
-                unfinished,
+            let mut blocks = Box::new(Blocks {
+                archive: Arc::clone(self),
+                input: Input { at: reader.skip(self.start)?, reader },
+                places: HashMap::new(),
+                progress: Vec::new(),
+                unfinished: 0,
                 at: Position::Between,
                 left: 0,
                 abandoned: None,
+                seeks_sequel: sequel.is_some(),
                 is_thorough,
-            })
+            });
+            blocks.begin(Arc::clone(self), &wanted);
+            Ok(blocks)
         };
-        let _ = home.send(open().map(Box::new));
-        Runs { archive: Arc::clone(self), wanted: wanted.to_vec(), returned, unfinished: Vec::new() }
+        let _ = home.send(open());
+        Runs { whole: self.whole.clone(), wanted, sequel, returned, unfinished: VecDeque::new() }
     }
 }
 
@@ -90,6 +119,14 @@ fn text<'a>(header: Document<'a>, name: &str) -> Result<&'a [u8]> {
 fn names(header: Document) -> Result<(String, String)> {
     let name = |name| text(header, name).map(|name| String::from_utf8_lossy(name).into_owned());
     Ok((name("db")?, name("collection")?))
+}
+
+fn cut_short(at: u64) -> io::Error {
+    io::Error::new(ErrorKind::UnexpectedEof, format!("the archive is cut short at byte {at}"))
+}
+
+fn is_cut(error: &Error) -> bool {
+    error.downcast_ref().is_some_and(|error: &io::Error| error.kind() == ErrorKind::UnexpectedEof)
 }
 
 /// The unpacked archive.
@@ -112,7 +149,7 @@ impl Input {
                 bail!("the archive has log text mixed in at byte {at}; dump it again with standard error kept apart")
             }
             Some(length) => bail!("the archive is damaged at byte {at}: no document is {length} bytes long"),
-            None => bail!("the archive is cut short at byte {}", at + head.len() as u64),
+            None => bail!(cut_short(at + head.len() as u64)),
         }
     }
 
@@ -122,10 +159,21 @@ impl Input {
         let at = self.at;
         ensure!(length <= LARGEST_STORED, "the archive is damaged at byte {at}: no header is {length} bytes long");
         let head = self.reader.peek(length)?;
-        ensure!(head.len() >= length, "the archive is cut short at byte {}", at + head.len() as u64);
+        ensure!(head.len() >= length, cut_short(at + head.len() as u64));
         let header = bson::check(&head[..length]).and_then(read);
         self.consume(length);
         header.map(Some).with_context(|| format!("the archive is damaged at byte {at}"))
+    }
+
+    /// Steps over padding or log text at the end, which must hide no archive.
+    fn leave_trailer(&mut self) -> Result<()> {
+        let start = self.at;
+        while let head @ [_, _, _, _, ..] = self.reader.peek(MAGIC.len())? {
+            let (is_clear, count) = (memchr::memmem::find(head, MAGIC).is_none(), head.len() + 1 - MAGIC.len());
+            ensure!(is_clear, "the archive is damaged at byte {start}, and another follows the damage");
+            self.consume(count);
+        }
+        Ok(())
     }
 
     fn consume(&mut self, count: usize) {
@@ -150,6 +198,8 @@ enum Position {
     In(usize),
     /// At the mark that ends a collection, with the checksum that it gives.
     Mark(usize, u64),
+    /// At the start of another archive.
+    Sequel,
     End,
 }
 
@@ -166,26 +216,47 @@ struct Blocks {
     left: usize,
     /// The collection whose last run was not read to its end.
     abandoned: Option<usize>,
+    /// Whether to read on for other archives, and whether damage to unwanted collections counts.
+    seeks_sequel: bool,
     is_thorough: bool,
 }
 
 impl Blocks {
+    /// Starts on `archive`, at whose blocks it stands.
+    fn begin(&mut self, archive: Arc<Archive>, wanted: &[Arc<Stored>]) {
+        let places = wanted.iter().enumerate().filter_map(|(index, stored)| match stored.data {
+            Data::Archive(_, place) => Some((place, index)),
+            _ => None,
+        });
+        (self.places, self.progress) = (places.collect(), wanted.iter().map(|_| Progress::default()).collect());
+        (self.archive, self.unfinished, self.at) = (archive, wanted.len(), Position::Between);
+    }
+
     /// Moves on to the next wanted block, unless it is in one.
     fn advance(&mut self) -> Result<Position> {
         while let Position::Between = self.at {
-            if self.unfinished == 0 && !self.is_thorough {
-                // The program that writes a pipe should not be made to fail.
-                if self.archive.whole.source.is_live() {
-                    let _ = self.input.reader.skip(u64::MAX);
-                }
-                self.at = Position::End;
-            } else if self.input.reader.peek(1)?.is_empty() {
-                self.at = Position::End;
-            } else {
-                self.at = self.enter()?;
-            }
+            let is_content = self.unfinished == 0 && !self.is_thorough;
+            self.at = match self.step(is_content) {
+                // No archive follows a cut.
+                Err(error) if is_content && is_cut(&error) => Position::End,
+                outcome => outcome?,
+            };
         }
         Ok(self.at)
+    }
+
+    /// Takes what comes between two blocks. If `is_content`, only another archive is still of interest.
+    fn step(&mut self, is_content: bool) -> Result<Position> {
+        if is_content && !self.seeks_sequel {
+            return Ok(Position::End);
+        }
+        let head = self.input.reader.peek(MAGIC.len())?;
+        match bson::length(head) {
+            _ if head.is_empty() => Ok(Position::End),
+            _ if head.starts_with(MAGIC) => Ok(Position::Sequel),
+            Some(..5 | LARGEST_STORED..) if is_content => self.input.leave_trailer().map(|()| Position::End),
+            _ => self.enter(),
+        }
     }
 
     /// Reads the header of a block, and all of the block if it is unwanted or a mark.
@@ -236,7 +307,7 @@ impl Blocks {
             let count = documents_in(&reader.buffered()[..room.min(reader.buffered().len())], &mut self.left);
             reader.read(&mut out[..count])?
         };
-        ensure!(count > 0, "the archive is cut short at byte {at}");
+        ensure!(count > 0, cut_short(*at));
         *at += count as u64;
         self.progress[index].checksum.write(&out[..count]);
         self.progress[index].bytes += count as u64;
@@ -280,56 +351,67 @@ fn documents_in(bytes: &[u8], left: &mut usize) -> usize {
 type Turn = Result<Box<Blocks>>;
 
 /// The feeds of an archive. They share one reader, so asking for the next waits until the last is done with.
-pub struct Runs {
-    archive: Arc<Archive>,
+pub struct Runs<'s> {
+    whole: Member,
+    /// Those of the current archive.
     wanted: Vec<Arc<Stored>>,
+    sequel: Option<Sequel<'s>>,
     returned: Receiver<Turn>,
-    /// Once the archive has ended, the collections that it left incomplete and that are yet to be reported.
-    unfinished: Vec<usize>,
+    /// The collections that an archive has left incomplete, and that are yet to be reported.
+    unfinished: VecDeque<Arc<Stored>>,
 }
 
-impl Iterator for Runs {
-    type Item = (Option<usize>, Result<Feed>);
+impl Iterator for Runs<'_> {
+    type Item = Placed;
 
-    fn next(&mut self) -> Option<Self::Item> {
-        let label = self.archive.whole.label();
-        if let Ok(blocks) = self.returned.recv() {
-            match blocks.and_then(|blocks| self.next_run(blocks)) {
-                Ok(Some((index, feed))) => return Some((Some(index), Ok(feed))),
+    fn next(&mut self) -> Option<Placed> {
+        let label = self.whole.label();
+        while self.unfinished.is_empty() {
+            match self.returned.recv().ok()?.and_then(|blocks| self.take_turn(blocks)) {
                 Ok(None) => {}
+                Ok(run) => return run,
+                Err(error) if error.is::<Usage>() => return Some((None, Err(error))),
                 Err(error) => return Some((None, Err(error.context(label).context(Broken)))),
             }
         }
-        let index = self.unfinished.pop()?;
-        let name = self.wanted[index].namespace();
-        let error = anyhow!("{label}: {name} is incomplete: the archive stops before its end mark");
-        Some((Some(index), Err(error.context(Broken))))
+        let stored = self.unfinished.pop_front()?;
+        let error = anyhow!("{label}: {} is incomplete: the archive stops before its end mark", stored.namespace());
+        Some((Some(stored), Err(error.context(Consequence).context(Broken))))
     }
 }
 
-impl Runs {
-    fn next_run(&mut self, mut blocks: Box<Blocks>) -> Result<Option<(usize, Feed)>> {
+impl Runs<'_> {
+    /// The next run, or none at the end of an archive.
+    fn take_turn(&mut self, mut blocks: Box<Blocks>) -> Result<Option<Placed>> {
+        let (home, returned) = channel();
+        self.returned = returned;
         let index = match blocks.leave_abandoned().and_then(|()| blocks.advance()) {
             Ok(Position::In(index) | Position::Mark(index, _)) => index,
             outcome => {
                 // Some versions of mongodump write no block for a view.
-                let is_due = |index: &usize| !self.wanted[*index].is_view().unwrap_or(false);
-                let unfinished = (0..self.wanted.len()).rev().filter(|index| !blocks.progress[*index].is_finished);
-                self.unfinished = unfinished.filter(is_due).collect();
-                return outcome.map(|_| None);
+                let is_due = |(stored, progress): &(Arc<Stored>, &Progress)| {
+                    !progress.is_finished && !stored.is_view().unwrap_or(false)
+                };
+                self.unfinished = self.wanted.drain(..).zip(&blocks.progress).filter(is_due).map(|due| due.0).collect();
+                if let (Position::Sequel, Some(choose)) = (outcome?, &mut self.sequel) {
+                    let (archive, dump) = Archive::list(self.whole.clone(), &mut blocks.input)?;
+                    self.wanted = choose(dump).usage()?;
+                    blocks.begin(archive, &self.wanted);
+                    let _ = home.send(Ok(blocks));
+                }
+                return Ok(None);
             }
         };
         let stored = &self.wanted[index];
-        let mut origin = stored.origin(&self.archive.whole);
+        let mut origin = stored.origin(&self.whole);
         let name = match blocks.progress[index].bytes {
             0 => stored.namespace(),
             bytes => format!("{} from its byte {bytes} on", stored.namespace()),
         };
         origin.member = Some(origin.member.map_or(name.clone(), |outer| format!("{outer}: {name}")));
-        let (home, returned) = channel();
-        self.returned = returned;
         let run = Run { index, lent: Some((blocks, home)) };
-        Ok(Some((index, Feed { origin, format: Format::Bson, bytes: Bytes::Stream(Box::new(run)) })))
+        let feed = Feed { origin, format: Format::Bson, bytes: Bytes::Stream(Box::new(run)) };
+        Ok(Some((Some(Arc::clone(stored)), Ok(feed))))
     }
 }
 
@@ -351,6 +433,7 @@ impl Run {
                 (Some(count), _) => return Ok(count),
                 (None, Position::Mark(index, checksum)) if index == self.index => {
                     ensure!(blocks.finish(index, checksum), "its documents do not match the archive's checksum");
+                    self.give_back();
                 }
                 (None, _) => self.give_back(),
             }

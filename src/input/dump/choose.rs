@@ -3,10 +3,10 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use anyhow::{Context, Error, Result, anyhow, ensure};
+use anyhow::{Context, Error, Result, anyhow, bail, ensure};
 use wildmatch::WildMatch;
 
-use super::layout::OPLOG;
+use super::name::OPLOG;
 use super::{Dump, Stored};
 use crate::error::suggestion;
 use crate::value::Spec;
@@ -38,13 +38,22 @@ fn pick<'d>(all: &Found<'d>, wanted: &str, key: fn(&Stored) -> Option<&str>) -> 
 }
 
 impl Stored {
-    /// What the server keeps for itself is read only when asked for by name.
+    /// What the server or a backup tool keeps for itself is read only when asked for by name.
     fn is_internal(&self) -> bool {
-        self.name.starts_with("system.") || self.name.starts_with("$admin.") || self.is_oplog()
+        let is_perconas = self.db.as_deref() == Some("admin") && self.name.starts_with("pbm");
+        self.name.starts_with("system.")
+            || self.name.starts_with("$admin.")
+            || self.is_oplog()
+            || is_perconas
+            || self.is_note
     }
 
-    fn is_oplog(&self) -> bool {
+    pub fn is_oplog(&self) -> bool {
         self.db.is_none() && self.name == OPLOG
+    }
+
+    pub(in crate::input) fn is_named(&self, name: &str) -> bool {
+        self.name == name || self.alias.as_deref() == Some(name)
     }
 }
 
@@ -62,15 +71,21 @@ impl Dump {
         let all = self.in_db(db);
         match name.map(|name| (name, pick(&all, name, |one| Some(&one.name)))) {
             Some((OPLOG, found)) if found.is_empty() => self.collections.iter().filter(|one| one.is_oplog()).collect(),
+            Some((name, found)) if found.is_empty() => all.into_iter().filter(|one| one.is_named(name)).collect(),
             Some((_, found)) => found,
             None => all,
         }
     }
 
+    /// Whether it has something to read that fits, without resort to what is internal.
+    pub fn offers(&self, wanted: Wanted) -> bool {
+        self.matching(wanted).iter().any(|one| !one.is_internal() || wanted.name.is_some_and(|name| one.is_named(name)))
+    }
+
     /// The collections to read as one, which may be none.
     pub fn choose(&self, wanted: Wanted) -> Result<Found<'_>> {
         let mut found = self.matching(wanted);
-        let is_exact = found.first().is_some_and(|first| Some(&*first.name) == wanted.name);
+        let is_exact = found.first().is_some_and(|first| wanted.name.is_some_and(|name| first.is_named(name)));
         if !is_exact && found.iter().any(|one| !one.is_internal()) {
             found.retain(|one| !one.is_internal());
         }
@@ -86,6 +101,14 @@ impl Dump {
         let dbs: BTreeSet<_> = found.iter().map(|one| one.db.as_deref()).collect();
         let is_clear = wanted.db.is_some() || dbs.len() < 2 || !is_exact && wanted.name.is_some();
         ensure!(is_clear, "{label} has that collection in several databases; choose with -d: {}", self.list(&found));
+        for (pack, other) in &self.copies {
+            let (packed, rest): (Found, Found) = found.iter().partition(|one| one.pack.starts_with(pack));
+            let twin =
+                packed.iter().map(|one| one.namespace()).find(|name| rest.iter().any(|one| one.namespace() == *name));
+            if let Some(name) = twin {
+                bail!("both {pack} and {other} hold {name}, and one may be a copy; name one as the input");
+            }
+        }
         Ok(found)
     }
 
@@ -124,7 +147,9 @@ impl Dump {
                 Spec::Array(pipeline) => _ = stages.splice(..0, pipeline),
                 other => return Err(other.expected("an array").context(format!("{label}: the pipeline of {view}"))),
             }
-            let found = self.collections.iter().find(|one| one.name == base && one.folder == stored.folder);
+            let beside =
+                self.collections.iter().filter(|one| (&one.pack, &one.folder) == (&stored.pack, &stored.folder));
+            let found = beside.filter(|one| one.is_named(base)).min_by_key(|one| one.name != base);
             stored = found.with_context(|| format!("{label}: {view} is a view on {base}, which the dump lacks"))?;
         }
         Err(anyhow!("{label}: the view {} is defined in a circle", first.namespace()))

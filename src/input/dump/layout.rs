@@ -1,122 +1,193 @@
-//! How mongodump names files: the rules that directories, tar files and zip files share.
+//! Sorting out the files of a directory, tar file or zip file, however deep they lie and whichever tools wrote them.
+//!
+//! Each tool's module takes the files that it knows. Every other file is a packed dump, or is named as a stray.
 
 use std::collections::{BTreeMap, HashSet};
+use std::path::Path;
+use std::sync::Arc;
 
-use percent_encoding::percent_decode_str;
+use anyhow::Result;
 
-use super::{Data, Member, Stored};
-use crate::input::bytes::Compression;
+use super::name::{self, FOLDER_METADATA, FileName, Role};
+use super::{Dump, Form, Member, Stored, metadata, mongodump, parts, percona};
+use crate::error::message;
+use crate::input::bytes::{Shape, Source};
+use crate::value::{Spec, bson};
 
-/// What precedes the name of a time series in the name of its buckets.
-pub const BUCKETS: &str = "system.buckets.";
-pub const OPLOG: &str = "oplog";
+/// The largest file that may be a note on a backup.
+const LONGEST_NOTE: u64 = 64 << 10;
 
-/// The length to which mongodump cuts an escaped name, ending it with a hash.
-const LONGEST_STEM: usize = 238;
-
-/// Of two files for one collection, the earlier kind is read.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Role {
-    Bson,
-    Json,
-    Metadata,
+/// A file, with a path whose last folder is its database.
+#[derive(Clone)]
+pub struct Listed {
+    pub path: String,
+    pub file: Member,
 }
 
-#[derive(Clone, Copy)]
-pub struct FileName<'n> {
-    pub stem: &'n str,
-    pub role: Role,
+/// What a `metadata.json` is the metadata of.
+pub enum Subject {
+    /// The collections of a replica set, which this lists, unless it is damaged.
+    Percona(Result<Spec>),
+    /// The one collection in its folder.
+    Collection,
 }
 
-impl<'n> FileName<'n> {
-    pub fn parse(name: &'n str) -> Option<Self> {
-        let name = Compression::ENDINGS.iter().find_map(|ending| name.strip_suffix(ending)).unwrap_or(name);
-        let endings = [
-            (".metadata.json", Role::Metadata),
-            (".bson", Role::Bson),
-            (".json", Role::Json),
-            (".jsonl", Role::Json),
-            (".ndjson", Role::Json),
-        ];
-        endings.into_iter().find_map(|(ending, role)| Some(Self { stem: name.strip_suffix(ending)?, role }))
+impl Subject {
+    /// None for an export of a collection that is named `metadata`.
+    pub fn of(file: &Member) -> Option<Self> {
+        let head = file.head(4096).ok()?;
+        let first = head.split(|byte| *byte == b'"').nth(1).filter(|first| *first != b"_id")?;
+        let has = |name: &str| memchr::memmem::find(&head, format!("\"{name}\"").as_bytes()).is_some();
+        match metadata::read(file) {
+            Ok(read) if !read.member("_id").is_missing() => None,
+            Ok(read) if read.member("namespaces").as_array().is_some() => Some(Self::Percona(Ok(read))),
+            Err(error) if first == b"concurrent_collections" || has("server_version") && has("namespaces") => {
+                Some(Self::Percona(Err(error)))
+            }
+            Ok(read) => {
+                let names = [read.member("collectionName"), read.member("options").member("viewOn")];
+                let is_known =
+                    read.member("indexes").as_array().is_some() || names.iter().any(|name| name.as_str().is_some());
+                is_known.then_some(Self::Collection)
+            }
+            Err(_) => None,
+        }
     }
 }
 
-pub fn is_compressed(name: &str) -> bool {
-    Compression::ENDINGS.iter().any(|ending| name.ends_with(ending))
-}
-
-/// The copies of extended attributes that macOS adds to tar and zip files.
-pub fn is_litter(path: &str) -> bool {
-    path.split('/').any(|part| part.starts_with("._") || part == "__MACOSX" || part == ".DS_Store")
-}
-
-/// The folder and name of a file that is part of a dump.
-pub fn split(path: &str) -> Option<(&str, FileName<'_>)> {
-    let (folder, name) = path.rsplit_once('/').unwrap_or(("", path));
-    let name = FileName::parse(name).filter(|name| (name.stem, name.role) != ("prelude", Role::Json))?;
-    (!name.stem.is_empty() && !is_litter(path)).then_some((folder, name))
-}
-
-pub fn unescape(stem: &str) -> String {
-    percent_decode_str(&stem.replace('+', " ")).decode_utf8_lossy().into_owned()
-}
-
+/// The files that are yet to be placed, and what has been made of the others.
 #[derive(Default)]
-struct Files {
-    /// With its place in the listing.
-    data: Option<(usize, Role, Member)>,
-    metadata: Option<(usize, Member)>,
+pub struct Layout {
+    pub files: Vec<Listed>,
+    pub collections: Vec<Stored>,
+    pub dump: Dump,
 }
 
-/// The collections that `files` make, in the order of their documents. The last folder of a path is its database.
-pub fn collections(files: impl Iterator<Item = (String, Member)>) -> Vec<Stored> {
-    let mut found = BTreeMap::<(String, String), Files>::new();
-    for (place, (path, member)) in files.enumerate() {
-        let Some((folder, FileName { stem, role })) = split(&path) else { continue };
-        let files = found.entry((folder.to_owned(), stem.to_owned())).or_default();
-        let rank = (role, member.is_compressed);
-        if role == Role::Metadata {
-            files.metadata = Some((place, member));
-        } else if files.data.as_ref().is_none_or(|(_, role, other)| rank <= (*role, other.is_compressed)) {
-            files.data = Some((place, role, member));
+impl Layout {
+    /// `dump` has its label, and any damage that listing `files` met.
+    pub fn new(dump: Dump, files: Vec<Listed>) -> Self {
+        let mut layout = Self { files, dump, collections: Vec::new() };
+        layout.set_aside_servers();
+        let is_metadata = |listed: &&Listed| name::uncompressed(name::split(&listed.path).1) == FOLDER_METADATA;
+        let (mut replica_sets, mut described) = (Vec::new(), HashSet::new());
+        for listed in layout.files.iter().filter(is_metadata) {
+            match Subject::of(&listed.file) {
+                Some(Subject::Percona(list)) => replica_sets.push((listed.clone(), list)),
+                Some(Subject::Collection) => _ = described.insert(name::split(&listed.path).0.to_owned()),
+                None => {}
+            }
+        }
+        percona::place(&mut layout, replica_sets);
+        parts::place(&mut layout, &described);
+        layout.take(is_marker);
+        mongodump::place(&mut layout);
+        layout.mark_notes();
+        layout
+    }
+
+    /// Removes the files whose paths fit, which thereby count as part of the dump.
+    pub fn take(&mut self, fits: impl Fn(&str) -> bool) -> Vec<Listed> {
+        let taken: Vec<_> = self.files.extract_if(.., |listed| fits(&listed.path)).collect();
+        self.dump.sources.extend(taken.iter().map(|listed| listed.file.source.clone()));
+        taken
+    }
+
+    fn set_aside_servers(&mut self) {
+        let engines = self.files.iter().filter(|listed| name::split(&listed.path).1 == "WiredTiger.wt");
+        for Listed { path, file } in engines.cloned().collect::<Vec<_>>() {
+            self.take(|other| name::split(other).0 == name::split(&path).0);
+            self.dump.faults.push(format!(
+                "{}: this is a server's data directory, not a dump; start mongod on a copy of it and run mongodump",
+                name::split(&file.label()).0
+            ));
         }
     }
-    let buckets: Vec<_> = found.keys().filter(|(_, stem)| stem.starts_with(BUCKETS)).cloned().collect();
-    for key in buckets {
-        let series = (key.0.clone(), key.1[BUCKETS.len()..].to_owned());
-        if found.get(&series).is_some_and(|files| files.data.as_ref().is_none_or(|data| data.1 == Role::Json)) {
-            let data = found.remove(&key).and_then(|files| files.data);
-            found.entry(series).or_default().data = data;
+
+    /// Scripts and tools leave a manifest with their dumps: one document, with no `_id` and no metadata.
+    fn mark_notes(&mut self) {
+        let described = self.collections.iter().filter(|stored| stored.metadata_file.is_some());
+        let databases: HashSet<_> = described.map(|stored| stored.folder.clone()).collect();
+        for stored in self.collections.iter_mut().filter(|_| !databases.is_empty()) {
+            let ([file], None) = (stored.files(), &stored.metadata_file) else { continue };
+            let may_be_data =
+                stored.is_oplog() || file.role() == Some(Role::Bson) && databases.contains(&stored.folder);
+            stored.is_note = !may_be_data && is_note(file);
         }
     }
-    let holds_dump = |((_, stem), files): &(&(String, String), &Files)| stem != OPLOG && files.metadata.is_some();
-    let databases: HashSet<_> = found.iter().filter(holds_dump).map(|((folder, _), _)| folder.clone()).collect();
-    let mut found = Vec::from_iter(found);
-    found.sort_by_key(|(_, files)| files.data.as_ref().map(|data| data.0).or(files.metadata.as_ref().map(|m| m.0)));
-    let collection = |((folder, stem), files): ((String, String), Files)| {
-        let is_oplog = stem == OPLOG && !databases.contains(&folder);
-        let db = folder.rsplit('/').next().filter(|db| !db.is_empty() && !is_oplog).map(str::to_owned);
-        // mongodump writes no JSON documents, so a `+` in the name of such a file is no escape unless a `%` is.
-        let is_literal = files.metadata.is_none() && files.data.as_ref().is_some_and(|data| data.1 == Role::Json);
-        let mut stored = match files.metadata {
-            _ if is_literal && unescape(&stem) == stem.replace('+', " ") => Stored::new(db, stem, folder),
-            metadata => described(db, &stem, folder, metadata.map(|(_, file)| file)),
-        };
-        stored.data = files.data.map_or(Data::None, |(_, _, file)| Data::File(file));
-        stored
-    };
-    found.into_iter().map(collection).collect()
+
+    /// The dump, with no look into the files that are left.
+    pub fn into_dump(self) -> Dump {
+        let pack: Arc<str> = self.dump.label.as_str().into();
+        let collections = self.collections.into_iter().map(|stored| Arc::new(Stored { pack: pack.clone(), ..stored }));
+        Dump { collections: collections.collect(), ..self.dump }
+    }
+
+    /// The dump, with the archives, tar files and zip files in it. It lies within `depth` containers.
+    pub fn unpack(mut self, temp_dir: &Path, depth: usize) -> Dump {
+        let files = std::mem::take(&mut self.files);
+        let folders: HashSet<_> = self.collections.iter().map(|stored| stored.folder.clone()).collect();
+        let (mut dump, mut stems) = (self.into_dump(), BTreeMap::new());
+        for Listed { path, file } in files {
+            let (label, stem) = (file.label(), name::unpacked(&path));
+            let shape = file.source.open().map(|opened| opened.shape);
+            if stem.is_none() && !matches!(shape, Ok(Shape::Archive | Shape::Tar | Shape::Zip)) {
+                let is_orphan = !folders.contains(name::split(&path).0);
+                match shape {
+                    Err(error) => dump.faults.push(format!("{label}: {}", message(&error))),
+                    Ok(shape) if shape.may_be_bson() && is_orphan => {
+                        dump.faults.push(format!("{label} seems to hold documents, but no metadata says whose"))
+                    }
+                    Ok(_) => dump.strays.push(format!("{label} is no part of any dump")),
+                }
+                continue;
+            }
+            match Dump::open_within(file.clone(), temp_dir, None, depth + 1).map(|inner| inner.to_the_end()) {
+                Err(error) => dump.damage.push(format!("{label}: {}", message(&error))),
+                Ok(inner) if inner.form == Form::Nothing => {
+                    dump.damage.push(format!("{label} is empty; did the dump fail?"))
+                }
+                Ok(inner) if inner.form == Form::Loose => dump.strays.push(format!("{label} holds no dump")),
+                Ok(inner) => {
+                    if inner.collections.is_empty() && matches!(shape, Ok(Shape::Archive)) {
+                        dump.faults.push(format!("{label} holds no collections"));
+                    }
+                    let stem = stem.unwrap_or(name::uncompressed(&path)).to_owned();
+                    let is_unpacked = folders.iter().any(|folder| Path::new(folder).starts_with(&stem));
+                    let unpacked = is_unpacked.then(|| format!("the folder {}", name::split(&stem).1));
+                    dump.copies.extend(stems.insert(stem, label.clone()).or(unpacked).map(|other| (label, other)));
+                    dump.sources.push(file.source);
+                    dump.absorb(inner);
+                }
+            }
+        }
+        dump
+    }
 }
 
-/// The collection whose files begin with `stem`, still without its documents.
-pub fn described(db: Option<String>, stem: &str, folder: String, metadata_file: Option<Member>) -> Stored {
-    let mut stored = Stored { metadata_file, ..Stored::new(db, unescape(stem), folder) };
-    if stem.len() == LONGEST_STEM
-        && let Some(metadata) = stored.metadata().ok().and_then(|metadata| metadata.as_document())
-        && let Some(name) = metadata.get("collectionName").as_str()
-    {
-        stored.name = name.to_owned();
-    }
-    stored
+/// Whether it is known by its name as a tool's own record, and not as data.
+fn is_marker(path: &str) -> bool {
+    let (folder, last) = name::split(path);
+    matches!(name::uncompressed(last), "prelude.json" | ".pbm.init" | ".complete" | ".permissioncheck" | "_SUCCESS")
+        || last.starts_with('.') && last.ends_with(".crc")
+        // That of mongodb-consistent-backup.
+        || last == "meta.bson" && folder.ends_with("_META")
+}
+
+fn is_note(file: &Member) -> bool {
+    let is_small = file.length().is_some_and(|length| length <= LONGEST_NOTE);
+    let Some(bytes) = is_small.then(|| file.head(LONGEST_NOTE as usize).ok()).flatten() else { return false };
+    let json = || serde_json::from_slice::<serde_json::Map<_, _>>(&bytes).is_ok_and(|json| !json.contains_key("_id"));
+    bson::check(&bytes).map_or_else(|_| json(), |document| document.get("_id").is_missing())
+}
+
+/// A file that exists only as `text` in `holder`.
+pub fn embedded(holder: &Member, text: &[u8]) -> Member {
+    Member { source: Source::Memory(text.into()), size: None, ..holder.clone() }
+}
+
+/// Whether the file at `path` may describe others, so that it is needed before them.
+pub fn describes(path: &str) -> bool {
+    FileName::of(path).is_some_and(|FileName { stem, role }| {
+        role == Role::Metadata || role == Role::Json && (stem == "metadata" || stem.ends_with(".pbm"))
+    })
 }

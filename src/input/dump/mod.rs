@@ -4,83 +4,97 @@ pub mod archive;
 mod choose;
 pub mod folder;
 mod layout;
+mod member;
+mod metadata;
+mod mongodump;
+mod name;
+mod parts;
+mod percona;
+mod sparse;
 mod tar;
 mod zip;
 
-use std::fs::File;
-use std::io::Read;
 use std::path::Path;
 use std::sync::{Arc, OnceLock};
 
-use anyhow::{Context, Error, Result, bail, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 
 pub use choose::{Wanted, is_pattern};
+pub use member::{Member, Promise};
 
 use super::bytes::{MAX_LAYERS, Shape, Source, Unpacked};
-use super::{Bytes, Feed, Format, Origin};
-use crate::value::{MAX_SIZE, Spec};
+use super::{Feed, Origin};
+use crate::value::Spec;
 use archive::Archive;
-use layout::{FileName, Role};
+use layout::{Layout, Listed, Subject};
+use name::{FOLDER_METADATA, FileName, Role};
 
+#[derive(Clone, Default)]
 pub struct Dump {
     /// The path as the user gave it.
     pub label: String,
     pub form: Form,
     pub collections: Vec<Arc<Stored>>,
-    /// What kept the rest of a container from being listed.
-    pub damage: Option<String>,
+    /// The archive that it is, as long as others may be found to follow that in its stream.
+    pub open_archive: Option<Arc<Archive>>,
+    /// What may have kept documents from being listed.
+    pub damage: Vec<String>,
+    /// What makes it a bad backup, though its collections can be read.
+    pub faults: Vec<String>,
+    /// Each file that is passed over, and why.
+    pub strays: Vec<String>,
+    /// The files that it is made of, if there are several.
+    pub sources: Vec<Source>,
+    /// Each container in it whose name makes it a likely copy of something beside it, and what that is.
+    copies: Vec<(String, String)>,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub enum Form {
     /// Documents on their own, which are whatever collection they are asked to be.
     Loose,
     /// No bytes, and no name that makes it a collection.
     Nothing,
+    #[default]
     Databases,
 }
 
 /// A collection or view of one dump.
+#[derive(Default)]
 pub struct Stored {
     pub db: Option<String>,
     pub name: String,
-    /// Tells apart databases of one name, as in a tar file of several dumps.
+    /// Another name that its files may stand for.
+    alias: Option<String>,
+    /// The directory or container that lists it, and its place in that. They tell apart databases of one name.
+    pack: Arc<str>,
     folder: String,
+    /// Whether it is a tool's note on a backup, rather than part of it.
+    pub(super) is_note: bool,
+    /// Why there is no telling which files are its own.
+    twins: Option<String>,
     pub(super) data: Data,
     pub(super) metadata_file: Option<Member>,
     metadata: OnceLock<Spec>,
 }
 
+#[derive(Default)]
 pub(super) enum Data {
+    #[default]
     None,
-    File(Member),
+    Files(Vec<Member>),
     /// With its place in the archive's list.
     Archive(Arc<Archive>, usize),
 }
 
-/// A file, on disk or in a container.
-#[derive(Clone)]
-pub struct Member {
-    pub source: Source,
-    /// The file on disk.
-    pub file: String,
-    /// The path inside that file, if it is a container.
-    pub inner: Option<String>,
-    /// Its length, if a container says so.
-    pub size: Option<u64>,
-    pub is_compressed: bool,
-    /// Its format, if it has been looked into already and is nothing but documents.
-    plain: Option<Format>,
-}
-
-/// Is shown each file of documents as the listing of a tar file passes it, to spare a second pass.
+/// Is shown the large files of documents as the listing of a tar stream passes them, to spare a second pass.
 pub type Passing<'p> = Option<&'p mut dyn FnMut(&Member)>;
 
 impl Dump {
     /// Finds out what `whole` is, and lists it.
     pub fn open(whole: Member, temp_dir: &Path, passing: Passing) -> Result<Self> {
         let label = whole.label();
-        Self::open_within(whole, temp_dir, passing, 0).context(label)
+        Self::open_within(whole, temp_dir, passing, 0).and_then(Self::unless_empty).context(label)
     }
 
     fn open_within(mut whole: Member, temp_dir: &Path, passing: Passing, depth: usize) -> Result<Self> {
@@ -88,70 +102,114 @@ impl Dump {
         let opened = whole.source.preview().open()?;
         whole.is_compressed = opened.is_compressed;
         let unpacked = Unpacked { source: whole.source.clone(), is_compressed: opened.is_compressed };
-        let (mut members, damage) = match opened.shape {
-            Shape::Archive => return Ok(Self::of(whole.label(), Archive::list(whole, opened.reader)?)),
-            Shape::Tar => tar::list(&whole, unpacked, passing),
+        let (members, damage) = match opened.shape {
+            Shape::Archive => return Archive::open(whole, opened.reader),
+            Shape::Tar => tar::list(&whole, unpacked, temp_dir, passing),
             Shape::Zip => (zip::list(&whole, unpacked, temp_dir)?, None),
-            Shape::Foreign(advice) => bail!(advice),
+            Shape::Foreign(advice) if depth == 0 || name::unpacked(whole.name()).is_some() => {
+                bail!(advice)
+            }
             Shape::Documents(format) if !opened.is_compressed => {
                 return Self::loose(Member { plain: Some(format), ..whole }, false);
             }
             shape => return Self::loose(whole, matches!(shape, Shape::Empty)),
         };
-        let collections = layout::collections(members.iter().map(|member| (member.name().to_owned(), member.clone())));
-        if collections.is_empty() && damage.is_none() {
-            let Some(only) = members.pop().filter(|_| members.is_empty()) else {
-                bail!("it holds no .bson or .json files");
-            };
-            return Self::open_within(only, temp_dir, None, depth + 1);
+        if let ([only], None) = (&members[..], &damage)
+            && only.role().is_none()
+        {
+            return Self::open_within(only.clone(), temp_dir, None, depth + 1);
         }
-        Ok(Self { damage, ..Self::of(whole.label(), collections) })
+        let damage = damage.iter().map(|damage| format!("{}: {damage}", whole.label())).collect();
+        let outer = whole.inner.as_ref().map_or(0, |outer| outer.len() + 1);
+        let files = members.into_iter().map(|file| Listed { path: file.name()[outer..].to_owned(), file });
+        Ok(Layout::new(Self { damage, ..Self::named(whole.label()) }, files.collect()).unpack(temp_dir, depth))
     }
 
-    fn of(label: String, collections: Vec<Stored>) -> Self {
-        Self {
-            label,
-            form: Form::Databases,
-            collections: collections.into_iter().map(Arc::new).collect(),
-            damage: None,
+    fn named(label: String) -> Self {
+        Self { label, ..Self::default() }
+    }
+
+    /// One of which nothing can be listed.
+    pub fn damaged(damage: String) -> Self {
+        Self { damage: vec![damage], ..Self::default() }
+    }
+
+    /// Refuses files among which there is no dump, with the likeliest reason.
+    fn unless_empty(self) -> Result<Self> {
+        if !self.collections.is_empty() || !self.damage.is_empty() || self.open_archive.is_some() {
+            return Ok(self);
         }
+        let reason = self.faults.first().or(self.strays.first()).map(|reason| format!("; {reason}"));
+        Err(anyhow!("it holds no archive and no .bson or .json files{}", reason.unwrap_or_default()))
+    }
+
+    /// Adds all that `other` holds.
+    pub fn absorb(&mut self, other: Self) {
+        self.collections.extend(other.collections);
+        self.damage.extend(other.damage);
+        self.faults.extend(other.faults);
+        self.strays.extend(other.strays);
+        self.copies.extend(other.copies);
+    }
+
+    /// The same, with the archives that follow it in its stream. Finding those takes a pass over it.
+    pub fn to_the_end(&self) -> Self {
+        let mut all = self.clone();
+        if let Some(first) = all.open_archive.take() {
+            first.whole.source.share();
+            let mut keep = |later: Self| {
+                all.absorb(later);
+                Ok(Vec::new())
+            };
+            let errors = first.runs(Vec::new(), Some(Box::new(&mut keep)), false).filter_map(|(_, feed)| feed.err());
+            let damage: Vec<_> = errors.map(|error| crate::error::message(&error)).collect();
+            all.damage.extend(damage);
+        }
+        all
     }
 
     /// A file of documents, with the metadata that lies beside it.
     pub fn loose(file: Member, is_empty: bool) -> Result<Self> {
-        let name = FileName::parse(file.name().rsplit('/').next().unwrap_or_default());
-        if let Some(FileName { role: Role::Metadata, stem, .. }) = name {
-            let name = layout::unescape(stem);
+        let name = FileName::of(file.name());
+        if let Some(FileName { role: Role::Metadata, stem }) = name {
+            let name = name::unescape(stem);
             bail!("this describes a collection and holds no documents; give its directory, with -c {name}");
         }
+        let path = if let Source::Path(path) = &file.source { Some(path) } else { None };
+        ensure!(
+            !path.is_some_and(|path| path.ends_with(FOLDER_METADATA)) || Subject::of(&file).is_none(),
+            "this describes the files beside it and holds no documents; give its directory"
+        );
         let form = if is_empty && name.is_none() { Form::Nothing } else { Form::Loose };
-        let beside = match &file.source {
-            Source::Path(path) => name.and_then(|name| folder::with_metadata_beside(path, name)),
-            _ => None,
-        };
-        let label = file.label();
+        let (label, beside) = (file.label(), path.and_then(|path| folder::with_metadata_beside(path, &file)));
         Ok(Self {
             form,
-            ..Self::of(label, vec![beside.unwrap_or_else(|| Stored::of_file(file.clone())).holding(file)])
+            collections: vec![Arc::new(beside.unwrap_or_else(|| Stored::of_file(file)))],
+            ..Self::named(label)
         })
     }
 }
 
 impl Stored {
     fn new(db: Option<String>, name: String, folder: String) -> Self {
-        Self { db, name, folder, data: Data::None, metadata_file: None, metadata: OnceLock::new() }
+        Self { db, name, folder, ..Self::default() }
     }
 
     /// A file on its own, named after itself.
     pub(super) fn of_file(file: Member) -> Self {
-        let name = file.name().rsplit('/').next().unwrap_or_default();
+        let name = name::split(file.name()).1;
         let is_unnamed = file.inner.is_none() && !matches!(file.source, Source::Path(_));
-        let name = if is_unnamed { "" } else { FileName::parse(name).map_or(name, |name| name.stem) };
-        Self::new(None, name.to_owned(), String::new()).holding(file)
+        let name = if is_unnamed { "" } else { FileName::of(name).map_or(name, |name| name.stem) };
+        Self { name: name.to_owned(), data: Data::Files(vec![file.clone()]), ..Self::default() }
     }
 
-    fn holding(self, file: Member) -> Self {
-        Self { data: Data::File(file), ..self }
+    /// Makes it unreadable if there are several `files`, of which one should be.
+    fn refuse_twins(&mut self, files: &[Member]) {
+        if let [a, b, ..] = files {
+            let (a, b, name) = (a.label(), b.label(), self.namespace());
+            self.twins =
+                Some(format!("both {a} and {b} claim to be {name}; remove the stale one, or name one as the input"));
+        }
     }
 
     /// `DB.NAME`.
@@ -159,27 +217,31 @@ impl Stored {
         self.db.as_ref().map_or_else(|| self.name.clone(), |db| format!("{db}.{}", self.name))
     }
 
+    /// The files with its documents, unless those are in an archive.
+    pub(super) fn files(&self) -> &[Member] {
+        if let Data::Files(files) = &self.data { files } else { &[] }
+    }
+
+    /// Where its documents lie: its one file, the folder of several, or its archive.
+    pub fn place(&self) -> String {
+        match self.files() {
+            [] => self.metadata_file.as_ref().map(Member::label).unwrap_or_default(),
+            [file] => file.label(),
+            [file, ..] => file.label().rsplit_once('/').map_or(file.file.clone(), |(folder, _)| folder.to_owned()),
+        }
+    }
+
     /// Its metadata.json, or missing if it has none. It is read when first asked for.
     pub fn metadata(&self) -> Result<Spec> {
+        if let Some(twins) = &self.twins {
+            bail!(twins.clone());
+        }
         let Some(file) = self.metadata_file.as_ref().filter(|_| self.metadata.get().is_none()) else {
             return Ok(self.metadata.get().copied().unwrap_or_default());
         };
-        let read = || {
-            let mut text = Vec::new();
-            file.source.open()?.reader.take(MAX_SIZE as u64 + 1).read_to_end(&mut text)?;
-            ensure!(text.len() <= MAX_SIZE, "it is longer than the limit of {MAX_SIZE} bytes");
-            let text: &[u8] = text.leak();
-            let text = text.strip_prefix(b"\xef\xbb\xbf").unwrap_or(text).trim_ascii();
-            if text.is_empty() {
-                return Ok(Spec::Missing);
-            }
-            // As text, lest the fault be taken for one in the pipeline.
-            let metadata =
-                crate::syntax::value(text).map_err(|error| anyhow::anyhow!(crate::error::message(&error)))?;
-            metadata.as_document().map(Spec::from).ok_or_else(|| metadata.expected("a document"))
-        };
-        let metadata = read().with_context(|| format!("{}: the metadata of {}", file.label(), self.namespace()))?;
-        Ok(*self.metadata.get_or_init(|| metadata))
+        let read =
+            metadata::read(file).with_context(|| format!("{}: the metadata of {}", file.label(), self.namespace()))?;
+        Ok(*self.metadata.get_or_init(|| read))
     }
 
     /// One of the options that it was created with.
@@ -193,18 +255,20 @@ impl Stored {
 
     /// Its `timeseries` option, if its documents are buckets. An export of a time series holds measurements.
     pub fn series(&self) -> Result<Spec> {
-        match &self.data {
-            Data::File(file) if file.role() == Some(Role::Json) => Ok(Spec::Missing),
+        match self.files() {
+            [file, ..] if file.role() == Some(Role::Json) && matches!(file.promise, Promise::None) => Ok(Spec::Missing),
             _ => self.option("timeseries"),
         }
     }
 
     /// The bytes of its documents, where that is cheap to know.
     pub(super) fn size(&self) -> Option<u64> {
-        match &self.data {
-            Data::File(file) if !file.is_compressed => file.size.or_else(|| file.source.size()),
-            _ => None,
-        }
+        let Data::Files(files) = &self.data else { return None };
+        let size = |file: &Member| match file.promise {
+            Promise::Holds(size, _) => Some(size),
+            _ => file.length().filter(|_| !file.is_compressed),
+        };
+        files.iter().try_fold(0u64, |sum, file| sum.checked_add(size(file)?))
     }
 
     pub(super) fn origin(&self, file: &Member) -> Origin {
@@ -218,60 +282,16 @@ impl Stored {
         }
     }
 
-    /// Its documents, unless they are in an archive.
-    pub(super) fn feed(&self, skips_invalid: bool) -> Result<Feed> {
-        let Data::File(file) = &self.data else {
-            let place = self.metadata_file.as_ref().map(Member::label).unwrap_or_default();
-            bail!("{place}: the .bson file with the documents of {} is missing", self.namespace());
-        };
-        let origin = self.origin(file);
-        let feed = match (&file.source, file.plain) {
-            (Source::Path(path), Some(format)) => {
-                File::open(path).map(|file| Feed { origin, format, bytes: Bytes::File(file, 0) }).map_err(Error::from)
-            }
-            (source, _) => source.feed(origin, skips_invalid),
-        };
-        feed.with_context(|| file.label())
+    /// The documents of one of its files.
+    pub(super) fn feed(&self, file: &Member, skips_invalid: bool) -> Result<Feed> {
+        file.feed(self.origin(file), skips_invalid)
     }
 
     /// Announces that it may be read more than once.
     pub(super) fn share(&self) {
         match &self.data {
-            Data::None => {}
-            Data::File(file) => file.source.share(),
             Data::Archive(archive, _) => archive.whole.source.share(),
+            _ => self.files().iter().for_each(|file| file.source.share()),
         }
-    }
-}
-
-impl Member {
-    pub fn on_disk(source: Source, file: String) -> Self {
-        Self { is_compressed: layout::is_compressed(&file), source, file, inner: None, size: None, plain: None }
-    }
-
-    /// Whether it is named as a BSON or JSON file that is not compressed.
-    pub fn has_plain_name(&self) -> bool {
-        !self.is_compressed && FileName::parse(self.name()).is_some()
-    }
-
-    /// The file at `path` inside this one.
-    fn within(&self, path: &str, source: Source, size: u64) -> Self {
-        let path = path.trim_start_matches("./");
-        let inner = self.inner.as_ref().map_or_else(|| path.to_owned(), |outer| format!("{outer}/{path}"));
-        let is_compressed = layout::is_compressed(path);
-        Self { source, file: self.file.clone(), inner: Some(inner), size: Some(size), is_compressed, plain: None }
-    }
-
-    /// Its path, in its container if it has one.
-    fn name(&self) -> &str {
-        self.inner.as_ref().unwrap_or(&self.file)
-    }
-
-    fn role(&self) -> Option<Role> {
-        layout::split(self.name()).map(|(_, name)| name.role)
-    }
-
-    pub fn label(&self) -> String {
-        self.inner.as_ref().map_or_else(|| self.file.clone(), |inner| format!("{}: {inner}", self.file))
     }
 }

@@ -3,16 +3,19 @@
 //! A tar file has no index, and metadata may come last, so it is listed in one pass and its documents are read in
 //! another. Where a pass means decompressing, small files are kept from the first.
 
+use std::cell::RefCell;
 use std::collections::HashMap;
+use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom};
+use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use anyhow::{Context, Result, anyhow, ensure};
 use tar::EntryType;
 
-use super::layout::{self, Role};
-use super::{Member, Passing};
+use super::sparse::{BLOCK, Sparse};
+use super::{Member, Passing, layout, name};
 use crate::input::bytes::{Source, Unpacked, Window};
 
 /// The largest file of documents that is kept.
@@ -24,90 +27,145 @@ static ROOM_FOR_METADATA: AtomicU64 = AtomicU64::new(64 << 20);
 const LONGEST_HEADER: usize = 1 << 20;
 
 /// Its files, and the damage that ended the listing early.
-pub fn list(whole: &Member, unpacked: Unpacked, passing: Passing) -> (Vec<Member>, Option<String>) {
+pub fn list(whole: &Member, unpacked: Unpacked, temp_dir: &Path, passing: Passing) -> (Vec<Member>, Option<String>) {
     if passing.is_none() {
         unpacked.source.share();
     }
-    let mut members = Vec::new();
-    let damage = list_into(&mut members, whole, &Arc::new(unpacked), passing).err();
-    (members, damage.map(|error| crate::error::message(&error)))
+    let mut listing = Listing { whole, unpacked: Arc::new(unpacked), temp_dir, members: Vec::new(), copies: None };
+    let damage = listing.fill(passing).err();
+    (listing.members, damage.map(|error| crate::error::message(&error)))
 }
 
-fn list_into(members: &mut Vec<Member>, whole: &Member, unpacked: &Arc<Unpacked>, mut passing: Passing) -> Result<()> {
-    let is_stream = unpacked.is_compressed || unpacked.source.file()?.is_none();
-    let mut places = HashMap::new();
-    let mut tar = tar::Archive::new(Headers { window: Window::whole(unpacked), length: 0, has_ended: false });
-    for entry in tar.entries_with_seek()? {
-        let entry = entry.map_err(|error| match members.last() {
-            Some(last) => anyhow!("the tar file is damaged in or after {}: {error}", last.name()),
-            None => anyhow!("the tar file is damaged: {error}"),
-        })?;
-        let path = String::from_utf8_lossy(&entry.path_bytes()).into_owned();
-        let (start, size, kind) = (entry.raw_file_position(), entry.size(), entry.header().entry_type());
-        if kind.is_dir() || kind.is_pax_global_extensions() || layout::is_litter(&path) {
-            continue;
+struct Listing<'l> {
+    whole: &'l Member,
+    unpacked: Arc<Unpacked>,
+    temp_dir: &'l Path,
+    members: Vec<Member>,
+    /// The large files of a pipe that cannot be read until all are listed.
+    copies: Option<Arc<File>>,
+}
+
+impl Listing<'_> {
+    fn fill(&mut self, mut passing: Passing) -> Result<()> {
+        let is_stream = self.unpacked.is_compressed || self.unpacked.source.file()?.is_none();
+        let (mut places, seen) = (HashMap::new(), RefCell::default());
+        let mut tar = tar::Archive::new(Headers { window: Window::whole(&self.unpacked), seen: &seen });
+        // Another tar file may follow the end marker, and the checksum of the compression comes last.
+        tar.set_ignore_zeros(true);
+        for entry in tar.entries_with_seek()? {
+            let damaged = |error| anyhow!("the tar file is damaged in or after {}: {error}", self.last());
+            let mut entry = entry.map_err(damaged)?;
+            let Seen { bytes, at, has_passed_end } = &mut *seen.borrow_mut();
+            if std::mem::take(has_passed_end) {
+                places.clear();
+            }
+            let kind = entry.header().entry_type();
+            if kind.is_dir() || kind.is_pax_global_extensions() {
+                continue;
+            }
+            let rest = &bytes[bytes.len().saturating_sub((*at - entry.raw_file_position()) as usize)..];
+            let sparse = Sparse::of(&mut entry, rest).map_err(damaged)?;
+            let path = sparse.as_ref().and_then(|sparse| sparse.path.clone());
+            let path = path.unwrap_or_else(|| String::from_utf8_lossy(&entry.path_bytes()).into_owned());
+            let linked = entry.link_name_bytes().filter(|_| kind.is_hard_link());
+            let linked = linked.and_then(|target| places.get(&*String::from_utf8_lossy(&target)));
+            let member = match (linked.map(|at| &self.members[*at]), kind) {
+                _ if name::is_litter(&path) => continue,
+                (Some::<&Member>(target), _) => {
+                    self.whole.within(&path, target.source.clone(), target.size.unwrap_or(0))
+                }
+                (None, EntryType::Regular | EntryType::Continuous | EntryType::GNUSparse) => {
+                    let stored = if kind.is_gnu_sparse() { entry.header().entry_size()? } else { entry.size() };
+                    let member = self.file(&path, entry.raw_file_position(), stored, sparse);
+                    if is_stream { self.secure(member, &mut passing).context(path.clone())? } else { member }
+                }
+                (None, _) if name::FileName::of(&path).is_none() => continue,
+                (None, _) => {
+                    let open = || Err(io::Error::other("it is a link; unpack the tar file first"));
+                    Member { size: None, ..self.whole.within(&path, Source::Member(Arc::new(open)), 0) }
+                }
+            };
+            // A file that was appended replaces the earlier one of its path.
+            match *places.entry(path).or_insert(self.members.len()) {
+                place if place < self.members.len() => self.members[place] = member,
+                _ => self.members.push(member),
+            }
         }
-        let linked = entry.link_name_bytes().filter(|_| kind.is_hard_link());
-        let linked = linked.and_then(|target| places.get(&*String::from_utf8_lossy(&target))).map(|at| &members[*at]);
-        let mut member = match (linked, kind) {
-            (Some::<&Member>(target), _) => whole.within(&path, target.source.clone(), target.size.unwrap_or(0)),
-            (None, EntryType::Regular | EntryType::Continuous) => {
-                let unpacked = Arc::clone(unpacked);
-                let open = move || Ok(Box::new(Window::member(&unpacked, start, size)) as _);
-                whole.within(&path, Source::Member(Arc::new(open)), size)
-            }
-            (None, _) => {
-                let open = || Err(io::Error::other("it is a link or a sparse file; unpack the tar file first"));
-                whole.within(&path, Source::Member(Arc::new(open)), 0)
-            }
-        };
-        if let Some(role) = member.role() {
-            let is_metadata = role == Role::Metadata;
-            let room = if is_metadata { &ROOM_FOR_METADATA } else { &ROOM_FOR_DOCUMENTS };
-            let is_worth_keeping = is_stream && kind.is_file() && (is_metadata || size <= SMALL && passing.is_none());
-            if is_worth_keeping && size <= room.load(Relaxed) {
-                let mut bytes = Vec::new();
-                member.source.raw()?.read_to_end(&mut bytes).with_context(|| path.clone())?;
-                member.source = Source::Memory(bytes.into());
-                room.fetch_sub(size, Relaxed);
-            }
-            if let Some(show) = passing.as_mut().filter(|_| !is_metadata) {
-                show(&member);
-            }
-        }
-        places.insert(path, members.len());
-        members.push(member);
+        ensure!(seen.borrow().has_passed_end, "the tar file is cut short in or after {}", self.last());
+        Ok(())
     }
-    let mut headers = tar.into_inner();
-    let last = members.last().map_or("its start", Member::name);
-    ensure!(!headers.has_ended, "the tar file is cut short in or after {last}");
-    // The checksum of the compression comes last.
-    io::copy(&mut headers.window, &mut io::sink())?;
-    Ok(())
+
+    fn last(&self) -> &str {
+        self.members.last().map_or("its start", Member::name)
+    }
+
+    /// The file of which `stored` bytes lie at `start`.
+    fn file(&self, path: &str, start: u64, stored: u64, sparse: Option<Sparse>) -> Member {
+        let (start, size) = sparse.as_ref().map_or((start, stored), |sparse| (start + sparse.lead, sparse.size));
+        let unpacked = Arc::clone(&self.unpacked);
+        let open = move || {
+            let data = Box::new(Window::member(&unpacked, start, stored));
+            if let Some(sparse) = &sparse { sparse.expand(data) } else { Ok(data as _) }
+        };
+        self.whole.within(path, Source::Member(Arc::new(open)), size)
+    }
+
+    /// Keeps, shows or copies a file as the stream passes it, where that spares another pass or there can be none.
+    fn secure(&mut self, mut member: Member, passing: &mut Passing) -> Result<Member> {
+        let (size, describes) = (member.size.unwrap_or(0), layout::describes(member.name()));
+        let room = if describes { &ROOM_FOR_METADATA } else { &ROOM_FOR_DOCUMENTS };
+        if (describes || size <= SMALL) && size <= room.load(Relaxed) {
+            let mut bytes = Vec::new();
+            member.source.raw()?.read_to_end(&mut bytes)?;
+            member.source = Source::Memory(bytes.into());
+            room.fetch_sub(size, Relaxed);
+        } else if let Some(show) = passing.as_mut().filter(|_| !describes && member.role().is_some()) {
+            show(&member);
+        } else if self.unpacked.source.is_live() {
+            let failed = || format!("cannot keep a copy of it in {}", self.temp_dir.display());
+            let copies = self.copies.take().map_or_else(|| tempfile::tempfile_in(self.temp_dir).map(Arc::new), Ok);
+            let mut copies = Arc::clone(self.copies.insert(copies.with_context(failed)?));
+            let start = copies.stream_position()?;
+            io::copy(&mut member.source.raw()?, &mut copies)?;
+            let copy = Arc::new(Unpacked { source: Source::Open(copies, start), is_compressed: false });
+            member.source = Source::Member(Arc::new(move || Ok(Box::new(Window::member(&copy, 0, size)) as _)));
+        }
+        Ok(member)
+    }
 }
 
 /// What the tar library reads: headers only, since it seeks past the files.
-struct Headers {
+struct Headers<'h> {
     window: Window,
-    /// The bytes read since the last seek.
-    length: usize,
-    /// The library takes a cut between two files for the end marker.
-    has_ended: bool,
+    seen: &'h RefCell<Seen>,
 }
 
-impl Read for Headers {
+/// What the library has read, and does not tell.
+#[derive(Default)]
+struct Seen {
+    /// The bytes since it last sought a header, and where they end.
+    bytes: Vec<u8>,
+    at: u64,
+    /// Whether an end marker has come since the last file. The library takes a cut between two files for one.
+    has_passed_end: bool,
+}
+
+impl Read for Headers<'_> {
     fn read(&mut self, out: &mut [u8]) -> io::Result<usize> {
-        let count = self.window.read(out)?;
+        let (count, seen) = (self.window.read(out)?, &mut *self.seen.borrow_mut());
         self.window.park();
-        self.has_ended |= count == 0 && !out.is_empty();
-        self.length += count;
-        if self.length > LONGEST_HEADER { Err(io::Error::other("a header is too long")) } else { Ok(count) }
+        seen.bytes.extend_from_slice(&out[..count]);
+        seen.at += count as u64;
+        seen.has_passed_end |= seen.bytes == [0; BLOCK];
+        if seen.bytes.len() > LONGEST_HEADER { Err(io::Error::other("a header is too long")) } else { Ok(count) }
     }
 }
 
-impl Seek for Headers {
+impl Seek for Headers<'_> {
     fn seek(&mut self, to: SeekFrom) -> io::Result<u64> {
-        self.length = 0;
-        self.window.seek(to)
+        let seen = &mut *self.seen.borrow_mut();
+        seen.bytes.clear();
+        seen.at = self.window.seek(to)?;
+        Ok(seen.at)
     }
 }

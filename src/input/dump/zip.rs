@@ -8,7 +8,7 @@ use anyhow::{Context, Result};
 use flate2::CrcReader;
 use zip::{CompressionMethod, ZipArchive};
 
-use super::{Member, layout};
+use super::{Member, name};
 use crate::input::bytes::{Compression, Peeked, Source, Unpacked, Window};
 
 pub fn list(whole: &Member, mut unpacked: Unpacked, temp_dir: &Path) -> Result<Vec<Member>> {
@@ -25,7 +25,7 @@ pub fn list(whole: &Member, mut unpacked: Unpacked, temp_dir: &Path) -> Result<V
     for index in 0..zip.len() {
         let file = zip.by_index_raw(index).context(damaged)?;
         let path = String::from_utf8_lossy(file.name_raw()).replace('\\', "/");
-        if path.ends_with('/') || layout::is_litter(&path) {
+        if path.ends_with('/') || name::is_litter(&path) {
             continue;
         }
         let compression = match file.compression() {

@@ -72,6 +72,7 @@ fn loose_files_find_their_neighbours_and_metadata() {
     assert_eq!(xs(&scratch, "{$match: {x: 'DB/A'}}", "db/a.bson"), "");
     scratch.write("db/a.metadata.json", r#"{"options": {"collation": {"locale": "en", "strength": 1}}}"#);
     assert_eq!(xs(&scratch, "{$match: {x: 'DB/A'}}", "db/a.bson"), "db/a");
+    scratch.run(&["[]", "db/b.bson", "db/a.bson"]).fails(0, &["the collation of db.a in db/a.bson is not used"]);
 }
 
 #[test]

@@ -2,9 +2,9 @@
 
 use zip::CompressionMethod::{Deflated, Stored};
 
-use super::wrap::{COMPRESSIONS, Files, archive, gzip, numbered, sample, sample_files, spoil, tar, zip};
+use super::wrap::{COMPRESSIONS, Files, archive, bson, gzip, numbered, sample, sample_files, spoil, tar, zip};
 use super::{COUNT, values};
-use crate::support::Scratch;
+use crate::support::{Scratch, project};
 
 /// The sample dump in every kind of container.
 fn containers() -> Vec<Vec<u8>> {
@@ -100,4 +100,63 @@ fn hard_links_in_a_tar_file_are_followed() {
     header.set_size(0);
     builder.append_link(&mut header, "tuesday/db/a.bson", "monday/db/a.bson").unwrap();
     assert_eq!(values(Scratch::default().pipe(&["--format=raw", COUNT], builder.into_inner().unwrap())), "4");
+}
+
+#[test]
+fn archives_may_follow_each_other() {
+    let first = archive(&[("t1", "a", &numbered(1)), ("t1", "b", &numbered(2))], 1);
+    let second = archive(&[("t1", "a", &numbered(4)), ("t2", "a", &numbered(8)), ("t2", "c", &numbered(16))], 3);
+    let (scratch, nothing) = (Scratch::default(), archive(&[], 1));
+    for joined in [[&first[..], &nothing, &second].concat(), [gzip(&nothing), gzip(&first), gzip(&second)].concat()] {
+        let cases = [
+            ("[] -d t1 -c a", 5),
+            ("[] -d t* -c a", 13),
+            ("[] -c *", 31),
+            ("[] -c c", 16),
+            ("{$unionWith:'a'} -c b", 7),
+            ("{$unionWith:'z'} -c c --from z=joined#t1.a", 21),
+            ("{$unionWith:'z'} -c b --from z=joined#t2.a", 10),
+            ("ls", 5),
+            ("verify -d t2", 2),
+        ];
+        scratch.write("joined", &joined);
+        for (args, lines) in cases {
+            let args: Vec<_> = args.split(' ').collect();
+            assert_eq!(scratch.pipe(&args, &joined).text().lines().count(), lines, "{args:?}");
+            assert_eq!(scratch.run(&[&args[..], &["joined"]].concat()).text().lines().count(), lines, "{args:?}");
+        }
+        scratch.pipe(&[COUNT, "-c", "a"], &joined).fails(2, &["choose with -d: t1.a, t2.a"]);
+    }
+}
+
+#[test]
+fn damage_never_hides_a_later_archive() {
+    let (scratch, one) = (Scratch::default(), archive(&[("db", "a", &numbered(1)), ("db", "b", &numbered(4))], 1));
+    let count = |input: &[&[u8]]| scratch.pipe(&["--format=raw", COUNT, "-c", "a"], input.concat());
+    assert_eq!(values(count(&[&one, b"done dumping\n"])), "1");
+    assert_eq!(values(count(&[&one[..one.len() - 100]])), "1");
+    count(&[&one, b"done dumping\n", &one]).fails(1, &["another follows"]);
+    count(&[&one[..one.len() - 100], &one]).fails(1, &["damaged"]);
+    count(&[&one, &one[..200]]).fails(1, &["cut short"]);
+    scratch.pipe(&["verify"], [&one, &one[..one.len() - 100]].concat()).fails(1, &["cut short"]);
+}
+
+#[test]
+fn tar_files_may_follow_each_other() {
+    let (scratch, one) = (Scratch::default(), |path: &str| tar(&vec![(path.into(), numbered(2))]));
+    assert_eq!(values(scratch.pipe(&["--format=raw", COUNT], [one("1/db/a.bson"), one("2/db/a.bson")].concat())), "4");
+    scratch.pipe(&[COUNT], one("db/a.bson").repeat(2)).fails(1, &["both", "db/a.bson"]);
+    let appended = tar(&vec![("db/a.bson".into(), numbered(2)), ("db/a.bson".into(), numbered(3))]);
+    assert_eq!(values(scratch.pipe(&["--format=raw", COUNT], appended)), "3");
+}
+
+#[test]
+fn sparse_files_get_their_holes_back() {
+    let zeros = bson::Binary { subtype: bson::spec::BinarySubtype::Generic, bytes: vec![0; 12_000] };
+    let expected = bson((0..30).map(|n| bson::doc! {"_id": n, "z": zeros.clone()}).chain([bson::doc! {"_id": 1}]));
+    for entry in project("tests/data/sparse").read_dir().unwrap() {
+        let (scratch, packed) = (Scratch::default(), std::fs::read(entry.unwrap().path()).unwrap());
+        assert!(scratch.pipe(&["--format=bson", "{$unionWith: 'b'}", "-c", "a"], &packed).bytes() == expected);
+        scratch.pipe(&["verify"], packed).bytes();
+    }
 }

@@ -31,8 +31,11 @@ fn compression_wraps_anything_in_layers_and_members() {
         reads_as(&compress(b""), b"");
         let whole = compress(&eight);
         Scratch::default().pipe(&["[]"], &whole[..whole.len() - 9]).fails(1, &["standard input", "cut short"]);
+        reads_as(&[compress(&eight[..100]), vec![0; 512], compress(&eight[100..]), vec![0; 9000]].concat(), &eight);
     }
-    reads_as(&[gzip(&eight), vec![0; 9000]].concat(), &eight);
+    for kind in 0x50..=0x5f {
+        reads_as(&[&[kind][..], b"\x2a\x4d\x18\x02\0\0\0no", &COMPRESSIONS[1](&eight)].concat(), &eight);
+    }
     Scratch::default().pipe(&["[]"], (0..9).fold(eight, |bytes, _| gzip(&bytes))).fails(1, &["more than 8 times"]);
 }
 
@@ -77,9 +80,13 @@ fn text_may_spell_a_bson_length() {
 fn other_formats_are_named() {
     let scratch = Scratch::default();
     let wired_tiger = [&b"\x41\xd8\x01\0\x01\0\0\0\xd8\x08\x23\xb7"[..], &[0; 8180]].concat();
-    let cases: [(&[u8], &str); 8] = [
+    let cases: [(&[u8], &str); 12] = [
         (&sample("bad/customers.csv"), "CSV"),
         (&sample("bad/log-text-first.archive"), "log text"),
+        (b"name;city", "CSV"),
+        (b"db.books.insertMany([\n{a: 1},\n])", "script that inserts"),
+        (b"/* 1 */\nuse shop\ndb.getCollection(\"a\").insert({a: 1, b: 2});\n", "script that inserts"),
+        (b"// Seeds.\nconst books = [\n  {a: 1},\n];", "script that inserts"),
         (&wired_tiger, "WiredTiger"),
         (b"\x04\x22\x4d\x18\x64\x40\xa7", "lz4 -dc"),
         (b"\xff\x06\0\0S2sTwO\0", "s2"),
@@ -93,6 +100,17 @@ fn other_formats_are_named() {
     }
     scratch.run(&["[]", &sample_path("dump/shop/orders.metadata.json")]).fails(1, &["its directory, with -c orders"]);
     scratch.write("data/WiredTiger.wt", "").run(&["[]", "data"]).fails(1, &["data directory", "mongodump"]);
+}
+
+#[test]
+fn a_banner_is_no_header_of_a_table() {
+    for banner in
+        ["about to fork, waiting\n", "one, two\nthree, four\n", &format!("well, then\n{}", "wait\n".repeat(2000))]
+    {
+        let (scratch, log) = (Scratch::default(), format!("{banner}{{\"a\": 1, \"b\": 2}}\n"));
+        scratch.pipe(&[COUNT], &log).fails(1, &["line 1"]);
+        assert_eq!(values(scratch.pipe(&["--format=raw", COUNT, "--skip-invalid"], log)), "1");
+    }
 }
 
 #[test]

@@ -72,6 +72,13 @@ pub fn zip(files: &Files, method: zip::CompressionMethod) -> Vec<u8> {
     writer.finish().unwrap().into_inner()
 }
 
+/// The CRC-64 of a collection's documents, as backups record it.
+pub fn checksum(content: &[u8]) -> i64 {
+    let mut digest = crc64fast::Digest::new();
+    digest.write(content);
+    digest.sum64() as i64
+}
+
 /// An archive of `(db, collection, documents)`, in which blocks of `block` documents take turns.
 pub fn archive(collections: &[(&str, &str, &[u8])], block: usize) -> Vec<u8> {
     const TERMINATOR: [u8; 4] = [0xff; 4];
@@ -79,13 +86,10 @@ pub fn archive(collections: &[(&str, &str, &[u8])], block: usize) -> Vec<u8> {
     let prelude = bson([doc! {"version": "0.1"}].into_iter().chain(listed));
     let mut turns = Vec::new();
     for (db, name, content) in collections {
-        let header =
-            |is_end: bool, crc: u64| bson([doc! {"db": db, "collection": name, "EOF": is_end, "CRC": crc as i64}]);
-        let mut checksum = crc64fast::Digest::new();
-        checksum.write(content);
+        let header = |is_end: bool, crc: i64| bson([doc! {"db": db, "collection": name, "EOF": is_end, "CRC": crc}]);
         let documents = super::documents(content);
         let blocks = documents.chunks(block).map(|documents| [header(false, 0), documents.concat()].concat());
-        turns.extend(blocks.chain([header(true, checksum.sum64())]).enumerate());
+        turns.extend(blocks.chain([header(true, checksum(content))]).enumerate());
     }
     turns.sort_by_key(|(turn, _)| *turn);
     let parts = [prelude].into_iter().chain(turns.into_iter().map(|(_, block)| block));
