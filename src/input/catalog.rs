@@ -232,7 +232,7 @@ impl Catalog {
     /// Warns of what may make `main` other than what the user has in mind.
     fn point_out_doubts(&self, main: &Collection, chosen: &Chosen) {
         for same_input in chosen.chunk_by(|a, b| std::ptr::eq(a.0, b.0)) {
-            same_input[0].0.faults.iter().for_each(|fault| self.runtime.warn(fault));
+            same_input[0].0.faults.first().inspect(|fault| self.runtime.warn(fault));
             // They may be the shards of a collection, but also its copies from several nights.
             let mut dumps = BTreeMap::<_, Vec<_>>::new();
             same_input.iter().for_each(|(_, stored)| dumps.entry(stored.namespace()).or_default().push(stored));

@@ -6,6 +6,8 @@ use std::sync::{Arc, mpsc};
 
 use anyhow::{Result, ensure};
 
+use super::bytes::Source;
+use super::catalog::Input;
 use super::collection::feeds;
 use super::dump::archive::Consequence;
 use super::dump::{Data, Dump, Form, Member, Promise, Stored};
@@ -47,56 +49,58 @@ impl Catalog {
         mut read: impl FnMut(Piece) -> T,
         is_worth_rereading: impl Fn(&Stored) -> bool,
     ) -> Result<Vec<Survey<T>>> {
-        let mut surveys = Vec::new();
-        for input in &self.inputs {
-            let mut passed = HashMap::new();
-            let mut passing = |file: &Member| _ = passed.insert(file.label(), self.read_in_passing(file, &mut read));
-            let opened = input.dump(self.runtime, Some(&mut passing)).and_then(|dump| {
-                ensure!(dump.form != Form::Nothing, "{} is empty; did the dump fail?", dump.label);
-                Ok(dump.clone())
-            });
-            let mut dump = opened.unwrap_or_else(|error| Dump::damaged(message(&error)));
-            let (mut tallies, mut unread) = (HashMap::<_, Vec<T>>::new(), Vec::new());
-            for stored in self.surveyed(&dump) {
-                let is_promised = stored.files().iter().any(|file| matches!(file.promise, Promise::Holds(..)));
-                let is_seen = stored.files().iter().any(|file| passed.contains_key(&file.label()));
-                if is_seen && !is_promised && (input.is_live() || !is_worth_rereading(&stored)) {
-                    let tally = |file: &Member| {
-                        let seen =
-                            matches!(file.promise, Promise::None).then(|| passed.remove(&file.label())).flatten();
-                        let piece =
-                            || Piece { feed: stored.feed(file, self.skips_invalid()), stored: Some(stored.clone()) };
-                        seen.unwrap_or_else(|| read(piece()))
-                    };
-                    tallies.insert(Arc::as_ptr(&stored), stored.files().iter().map(tally).collect());
-                } else if !matches!(stored.data, Data::None) || !stored.is_view().unwrap_or(true) {
-                    unread.push(stored);
-                }
+        self.inputs.iter().map(|input| self.survey_one(input, &mut read, &is_worth_rereading)).collect()
+    }
+
+    fn survey_one<T>(
+        &self,
+        input: &Input,
+        read: &mut impl FnMut(Piece) -> T,
+        is_worth_rereading: impl Fn(&Stored) -> bool,
+    ) -> Result<Survey<T>> {
+        let mut passed = HashMap::new();
+        let mut passing = |file: &Member| _ = passed.insert(file.label(), self.read_in_passing(file, &mut *read));
+        let opened = input.dump(self.runtime, Some(&mut passing)).and_then(|dump| {
+            ensure!(dump.form != Form::Nothing, "{} is empty; did the dump fail?", dump.label);
+            Ok(dump.clone())
+        });
+        let mut dump = opened.unwrap_or_else(|error| Dump::damaged(message(&error)));
+
+        // What passed may since have been replaced by a file that was kept, or have been promised a checksum.
+        let is_as_passed = |file: &Member| matches!((&file.source, &file.promise), (Source::Member(_), Promise::None));
+        let (mut tallies, mut unread) = (HashMap::<_, Vec<T>>::new(), Vec::new());
+        for stored in self.surveyed(&dump) {
+            let take = |file: &Member| is_as_passed(file).then(|| passed.remove(&file.label())).flatten();
+            let seen: Vec<_> = stored.files().iter().map(take).collect();
+            if seen.iter().any(Option::is_some) && (input.is_live() || !is_worth_rereading(&stored)) {
+                let piece =
+                    |file| Piece { feed: stored.feed(file, self.skips_invalid()), stored: Some(stored.clone()) };
+                let all =
+                    seen.into_iter().zip(stored.files()).map(|(seen, file)| seen.unwrap_or_else(|| read(piece(file))));
+                tallies.insert(Arc::as_ptr(&stored), all.collect());
+            } else if !matches!(stored.data, Data::None) || !stored.is_view().unwrap_or(true) {
+                unread.push(stored);
             }
-            let (mut sequels, mut damage) = (Vec::new(), Vec::new());
-            let choose = |sequel: Dump| {
-                let found = self.surveyed(&sequel);
-                sequels.push(sequel);
-                Ok(found)
-            };
-            let pieces: Box<dyn Iterator<Item = _>> = match &dump.open_archive {
-                Some(archive) => Box::new(archive.runs(unread, Some(Box::new(choose)), true)),
-                None => feeds(&unread, |_| None, self.skips_invalid(), true),
-            };
-            for (stored, feed) in pieces {
-                match stored {
-                    Some(stored) => tallies
-                        .entry(Arc::as_ptr(&stored))
-                        .or_default()
-                        .push(read(Piece { feed, stored: Some(stored) })),
-                    None => damage.extend(feed.err().as_ref().map(message)),
-                }
-            }
-            dump.damage.extend(damage);
-            sequels.into_iter().for_each(|sequel| dump.absorb(sequel));
-            surveys.push(self.conclude(dump, |stored| tallies.remove(&Arc::as_ptr(stored)).unwrap_or_default())?);
         }
-        Ok(surveys)
+
+        let mut sequels = Vec::new();
+        let choose = |sequel: Dump| {
+            let found = self.surveyed(&sequel);
+            sequels.push(sequel);
+            Ok(found)
+        };
+        let pieces: Box<dyn Iterator<Item = _>> = match &dump.open_archive {
+            Some(archive) => Box::new(archive.runs(unread, Some(Box::new(choose)), true)),
+            None => feeds(&unread, |_| None, self.skips_invalid(), true),
+        };
+        for (stored, feed) in pieces {
+            match stored.as_ref().map(Arc::as_ptr) {
+                Some(key) => tallies.entry(key).or_default().push(read(Piece { feed, stored })),
+                None => dump.damage.extend(feed.err().as_ref().map(message)),
+            }
+        }
+        sequels.into_iter().for_each(|sequel| dump.absorb(sequel));
+        self.conclude(dump, |stored| tallies.remove(&Arc::as_ptr(stored)).unwrap_or_default())
     }
 
     fn skips_invalid(&self) -> bool {

@@ -39,10 +39,12 @@ pub fn check(document: Document) -> Result<()> {
     Ok(())
 }
 
+/// An empty document or array is no level.
 fn fits_within(value: Value, levels: usize) -> bool {
+    let fits = |inner| levels > 0 && fits_within(inner, levels - 1);
     match value {
-        Value::Document(fields) => levels > 0 && fields.iter().all(|field| fits_within(field.value, levels - 1)),
-        Value::Array(items) => levels > 0 && items.iter().all(|item| fits_within(item, levels - 1)),
+        Value::Document(fields) => fields.iter().all(|field| fits(field.value)),
+        Value::Array(items) => items.iter().all(fits),
         _ => true,
     }
 }

@@ -138,7 +138,7 @@ fn verify_goes_on_past_a_bad_member_of_a_piped_tar_file() {
 fn verify_fails_what_a_server_would_refuse() {
     let blind = r#"{"options": {"collation": {"locale": "en", "strength": 2}}}"#;
     let index = |more: &str| format!(r#"{{"indexes": [{{"key": {{"k": 1}}, "name": "k_1", "unique": true{more}}}]}}"#);
-    let nested = |levels| (1..levels).fold(doc! {}, |inner, _| doc! {"a": inner});
+    let nested = |levels| (0..levels).fold(doc! {}, |inner, _| doc! {"a": inner});
     let cases = [
         ("{}", vec![doc! {"_id": 1}, doc! {"_id": 2}, doc! {"_id": 1.0}], "several documents have _id 1"),
         ("{}", vec![doc! {"_id": "a"}, doc! {"_id": "A"}, doc! {}, doc! {}, nested(180)], ""),

@@ -2,16 +2,15 @@
 //!
 //! Each tool's module takes the files that it knows. Every other file is a packed dump, or is named as a stray.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::HashSet;
 use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::Result;
 
 use super::name::{self, FOLDER_METADATA, FileName, Role};
-use super::{Dump, Form, Member, Stored, metadata, mongodump, parts, percona};
-use crate::error::message;
-use crate::input::bytes::{Shape, Source};
+use super::{Dump, Member, Stored, leftovers, metadata, mongodump, parts, percona};
+use crate::input::bytes::Source;
 use crate::value::{Spec, bson};
 
 /// The largest file that may be a note on a backup.
@@ -81,7 +80,6 @@ impl Layout {
         parts::place(&mut layout, &described);
         layout.take(is_marker);
         mongodump::place(&mut layout);
-        layout.mark_notes();
         layout
     }
 
@@ -104,14 +102,20 @@ impl Layout {
     }
 
     /// Scripts and tools leave a manifest with their dumps: one document, with no `_id` and no metadata.
-    fn mark_notes(&mut self) {
-        let described = self.collections.iter().filter(|stored| stored.metadata_file.is_some());
-        let databases: HashSet<_> = described.map(|stored| stored.folder.clone()).collect();
-        for stored in self.collections.iter_mut().filter(|_| !databases.is_empty()) {
+    fn mark_notes(&mut self, has_packed_dumps: bool) {
+        let folders = |fits: fn(&Stored) -> bool| -> HashSet<_> {
+            self.collections.iter().filter(|stored| fits(stored)).map(|stored| stored.folder.clone()).collect()
+        };
+        let described = folders(|stored| stored.metadata_file.is_some());
+        let with_bson = folders(|stored| stored.files().first().and_then(Member::role) == Some(Role::Bson));
+        let has_dumps = has_packed_dumps || !described.is_empty();
+        for stored in &mut self.collections {
             let ([file], None) = (stored.files(), &stored.metadata_file) else { continue };
-            let may_be_data =
-                stored.is_oplog() || file.role() == Some(Role::Bson) && databases.contains(&stored.folder);
-            stored.is_note = !may_be_data && is_note(file);
+            let is_out_of_place = match file.role() {
+                Some(Role::Bson) => has_dumps && !described.contains(&stored.folder),
+                _ => has_dumps || !with_bson.is_empty() && !with_bson.contains(&stored.folder),
+            };
+            stored.is_note = is_out_of_place && !stored.is_oplog() && is_note(file);
         }
     }
 
@@ -122,44 +126,12 @@ impl Layout {
         Dump { collections: collections.collect(), ..self.dump }
     }
 
-    /// The dump, with the archives, tar files and zip files in it. It lies within `depth` containers.
+    /// The dump, with those that are packed in it. It lies within `depth` containers.
     pub fn unpack(mut self, temp_dir: &Path, depth: usize) -> Dump {
-        let files = std::mem::take(&mut self.files);
-        let folders: HashSet<_> = self.collections.iter().map(|stored| stored.folder.clone()).collect();
-        let (mut dump, mut stems) = (self.into_dump(), BTreeMap::new());
-        for Listed { path, file } in files {
-            let (label, stem) = (file.label(), name::unpacked(&path));
-            let shape = file.source.open().map(|opened| opened.shape);
-            if stem.is_none() && !matches!(shape, Ok(Shape::Archive | Shape::Tar | Shape::Zip)) {
-                let is_orphan = !folders.contains(name::split(&path).0);
-                match shape {
-                    Err(error) => dump.faults.push(format!("{label}: {}", message(&error))),
-                    Ok(shape) if shape.may_be_bson() && is_orphan => {
-                        dump.faults.push(format!("{label} seems to hold documents, but no metadata says whose"))
-                    }
-                    Ok(_) => dump.strays.push(format!("{label} is no part of any dump")),
-                }
-                continue;
-            }
-            match Dump::open_within(file.clone(), temp_dir, None, depth + 1).map(|inner| inner.to_the_end()) {
-                Err(error) => dump.damage.push(format!("{label}: {}", message(&error))),
-                Ok(inner) if inner.form == Form::Nothing => {
-                    dump.damage.push(format!("{label} is empty; did the dump fail?"))
-                }
-                Ok(inner) if inner.form == Form::Loose => dump.strays.push(format!("{label} holds no dump")),
-                Ok(inner) => {
-                    if inner.collections.is_empty() && matches!(shape, Ok(Shape::Archive)) {
-                        dump.faults.push(format!("{label} holds no collections"));
-                    }
-                    let stem = stem.unwrap_or(name::uncompressed(&path)).to_owned();
-                    let is_unpacked = folders.iter().any(|folder| Path::new(folder).starts_with(&stem));
-                    let unpacked = is_unpacked.then(|| format!("the folder {}", name::split(&stem).1));
-                    dump.copies.extend(stems.insert(stem, label.clone()).or(unpacked).map(|other| (label, other)));
-                    dump.sources.push(file.source);
-                    dump.absorb(inner);
-                }
-            }
-        }
+        let packed = leftovers::open(&mut self, temp_dir, depth);
+        self.mark_notes(!packed.collections.is_empty());
+        let mut dump = self.into_dump();
+        dump.absorb(packed);
         dump
     }
 }

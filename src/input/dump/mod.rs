@@ -4,6 +4,7 @@ pub mod archive;
 mod choose;
 pub mod folder;
 mod layout;
+mod leftovers;
 mod member;
 mod metadata;
 mod mongodump;

@@ -1,10 +1,11 @@
 //! Folders that hold one collection in parts: Atlas's `DB/NAME/SHARD.0.json.gz`, and Spark's `NAME/part-00000.json`.
 
 use std::collections::{BTreeMap, HashSet};
+use std::path::Path;
 
 use super::layout::{Layout, Listed};
 use super::name::{self, FOLDER_METADATA, FileName, Role};
-use super::{Data, Member, Stored};
+use super::{Data, Member, Stored, metadata};
 
 /// The folder under which Atlas exports, and the file with which it ends an export.
 const EXPORTS: &str = "exported_snapshots";
@@ -18,11 +19,11 @@ struct Folder<'f> {
 
 /// `described` are the folders whose `metadata.json` is that of one collection.
 pub fn place(layout: &mut Layout, described: &HashSet<String>) {
-    let (mut folders, mut exports) = (BTreeMap::<_, Folder>::new(), Vec::new());
+    let (mut folders, mut exports) = (BTreeMap::<_, Folder>::new(), BTreeMap::new());
     for listed in &layout.files {
         let (folder, last) = name::split(&listed.path);
         match FileName::of(last) {
-            _ if last == COMPLETE => exports.push(folder),
+            _ if last == COMPLETE => _ = exports.insert(folder, &listed.file),
             _ if name::uncompressed(last) == FOLDER_METADATA => {
                 folders.entry(folder).or_default().metadata.push(listed)
             }
@@ -30,10 +31,11 @@ pub fn place(layout: &mut Layout, described: &HashSet<String>) {
             _ => {}
         }
     }
+    layout.dump.faults.extend(exports.iter().filter_map(|(folder, record)| shortfall(folder, record, &layout.files)));
     let (mut taken, mut unfinished) = (HashSet::new(), BTreeMap::new());
     for (path, mut folder) in folders {
         let (database, collection) = name::split(path);
-        let is_exported = exports.contains(&name::split(database).0);
+        let is_exported = exports.contains_key(name::split(database).0);
         let is_mongodumps = folder.parts.iter().any(|(name, _)| name.role == Role::Metadata);
         let is_named_as_parts = folder.is_named_as_parts(is_exported);
         if is_mongodumps || !described.contains(path) && !is_named_as_parts {
@@ -64,6 +66,13 @@ pub fn place(layout: &mut Layout, described: &HashSet<String>) {
         |listed: &Listed| format!("{}: its export is unfinished, since it has no {COMPLETE}", listed.file.label());
     layout.dump.faults.extend(unfinished.into_values().flatten().map(fault));
     layout.take(|path| taken.contains(path));
+}
+
+/// Says so if the export in `folder` has fewer `files` than its `record` counts, whichever kinds that includes.
+fn shortfall(folder: &str, record: &Member, files: &[Listed]) -> Option<String> {
+    let total = metadata::read(record).ok()?.member("totalFiles").as_i64()?;
+    let found = files.iter().filter(|listed| Path::new(&listed.path).starts_with(folder)).count() as i64;
+    (found < total).then(|| format!("{}: its export had {total} files, but {found} are here", record.label()))
 }
 
 /// The shard and the number in a stem such as `atlas-x-shard-0.12`.

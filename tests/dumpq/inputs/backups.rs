@@ -60,6 +60,15 @@ fn no_stray_file_hides_a_dump() {
 }
 
 #[test]
+fn a_manifest_is_no_data_beside_any_dump() {
+    let (three, manifest) = (numbered(3), ("manifest.json", &b"{\"files\": 1}"[..]));
+    for dump in [("db/a.bson", &three[..]), ("night.gz", &gzip(&archive(&[("db", "a", &three)], 9)))] {
+        gives(&files([manifest, dump]), &[COUNT, "-c", "*"], "3");
+        ends(&files([dump, ("old.archive", b"Failed: no such host")]), &["verify"], 1, &["old.archive is no archive"]);
+    }
+}
+
+#[test]
 fn a_linked_folder_is_read_once() {
     let scratch = Scratch::default();
     scratch.write("all/monday/db/a.bson", numbered(2)).write("all/.snapshot/db/a.bson", numbered(2));
@@ -106,7 +115,7 @@ fn atlas() -> Files {
     let root = "exported_snapshots/org/project/cluster/2025-03-01T0900/1740819600";
     let orders = br#"{"indexes": [], "options": {"collation": {"locale": "en", "strength": 1}}}"#;
     let mut export = files([
-        (".complete", b"{}"),
+        (".complete", br#"{"totalFiles": 16}"#),
         ("shop/empty/metadata.json", br#"{"indexes": []}"#),
         ("shop/orders/metadata.json", orders),
         ("shop/last/metadata.json", br#"{"options": {"viewOn": "users", "pipeline": [{"$skip": 1}]}}"#),
@@ -127,6 +136,7 @@ fn an_atlas_export_has_a_folder_for_each_collection() {
     ends(&export, &["verify"], 0, &[]);
     let without = |end: &str| export.iter().filter(|(path, _)| !path.ends_with(end)).cloned().collect();
     ends(&without(".complete"), &["verify"], 1, &["unfinished"]);
+    ends(&without("rs.10.json.gz"), &["verify"], 1, &["had 16 files, but 15"]);
     ends(&without("rs.4.json.gz"), &["db.orders.find()"], 1, &["rs.4 is missing"]);
     gives(&without("rs.4.json.gz"), &["db.orders.countDocuments()", "--skip-invalid"], "10");
     let mut repeated = export.clone();
