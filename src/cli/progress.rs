@@ -40,7 +40,8 @@ impl Progress {
         }
         let (size, (working, done)) = (size(), channel::<()>());
         std::thread::scope(|scope| {
-            scope.spawn(move || {
+            // A run that can have no thread for its bar goes without.
+            _ = std::thread::Builder::new().spawn_scoped(scope, move || {
                 let mut wait = DELAY;
                 while done.recv_timeout(wait) == Err(Timeout) && progress.draw(stats, size) {
                     wait = INTERVAL;

@@ -11,6 +11,7 @@ use indicatif::{DecimalBytes, HumanCount};
 use super::hint::Try;
 use crate::error::{Enough, Usage, message};
 use crate::exec::{Runtime, Stats, lock};
+use crate::output::printable;
 use crate::script::Counts;
 use crate::syntax::Texts;
 
@@ -18,21 +19,6 @@ const ERROR: Style = AnsiColor::Red.on_default().bold();
 const WARNING: Style = AnsiColor::Yellow.on_default().bold();
 const HINT: Style = AnsiColor::Cyan.on_default().bold();
 const NOTE: Style = Style::new().bold();
-
-/// Text in which nothing from the data can steer a terminal.
-pub fn printable(text: &str) -> String {
-    let mut shown = String::new();
-    for c in text.chars() {
-        match c {
-            '\n' => shown.push(c),
-            // These reverse the direction of the text around them.
-            '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}' => shown.extend(c.escape_default()),
-            _ if c.is_control() => shown.extend(c.escape_default()),
-            _ => shown.push(c),
-        }
-    }
-    shown
-}
 
 fn say(style: Style, label: &str, text: &str) {
     // There is nowhere left to report a failure to report.

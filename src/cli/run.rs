@@ -11,13 +11,14 @@ use super::empty::Watch;
 use super::progress::Progress;
 use super::report;
 use crate::error::Mark;
-use crate::exec::{self, Runtime};
+use crate::exec::{self, Diligence, Runtime};
 use crate::follow;
 use crate::input::{self, Catalog, Collection};
 use crate::output::file::Arrival;
 use crate::output::{self, Habit, Output};
 use crate::plan::{Compiler, Needs, Plan};
 use crate::spark::{self, Coordinator, Job};
+use crate::stage::write::Write as WriteStage;
 use crate::syntax::Statement;
 use crate::value::{Collation, Spec, Value};
 
@@ -70,10 +71,15 @@ pub fn run(statement: Statement, inputs: &[PathBuf], mut options: Options, now: 
     }
     if options.explain || statement.explain {
         let lines = plan.explain().into_iter().chain(spark.iter().flat_map(|spark| spark.explain(plan)));
-        return super::print(lines.map(|line| report::printable(&line) + "\n").collect::<String>());
+        return super::print(lines.map(|line| output::printable(&line) + "\n").collect::<String>());
     }
 
     let to_file = options.output.output.is_some();
+    let writes_file = options.output.output.as_ref().is_some_and(|path| path != "-")
+        || plan.pipeline.steps.last().is_some_and(|step| step.stage.downcast::<WriteStage>().is_some());
+    let audit = &env.runtime.audit;
+    // What is followed has no end to wait for.
+    audit.set_diligence(if writes_file && !options.follow { Diligence::ToTheEnd } else { Diligence::IfNear });
     let output = Output::new(options.output, Habit::Documents, catalog)?;
     let is_piped = collection.is_some() && follow::is_piped(inputs);
     let watch = (!options.follow && spark.is_none()).then(|| Watch::new(plan, is_piped));
@@ -92,6 +98,8 @@ pub fn run(statement: Statement, inputs: &[PathBuf], mut options: Options, now: 
             output.write(if to_file { results } else { progress.make_way(results, env) }, env)
         }),
     };
+    let written = audit.conclude(written);
+    audit.set_diligence(Diligence::None);
     report::skipped(&env.runtime.stats);
     if let (true, Ok(written)) = (options.stats, &written) {
         report::stats(env.runtime, *written, started.elapsed());

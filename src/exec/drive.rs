@@ -5,7 +5,7 @@ use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 
 use anyhow::{Error, Result};
 
-use super::{Claim, Env, Stream, Task, blame, lock};
+use super::{Audit, Claim, Env, Stream, Task, blame, lock};
 use crate::error::Enough;
 use crate::expr::Row;
 
@@ -45,9 +45,11 @@ impl<'p> Stream<'p> {
         let first = tasks.next();
         let is_shared = env.threads > 1 && tasks.peek().is_some();
         let queue = Queue { next: env.first_task, waiting: BTreeMap::new(), error: None };
+        let audit = (!env.is_nested).then_some(&env.runtime.audit);
         let drain = Drain {
             sink,
             label: env.label,
+            audit,
             lead: env.lead() as u64,
             tasks: Mutex::new((first.into_iter().chain(tasks), env.first_task)),
             queue: Mutex::new(queue),
@@ -62,13 +64,20 @@ impl<'p> Stream<'p> {
         } else {
             drain.work();
         }
-        lock(&drain.queue).error.take().map_or(Ok(()), Err)
+        let outcome = lock(&drain.queue).error.take().map_or(Ok(()), Err);
+        drop(drain);
+        match audit {
+            Some(audit) => audit.conclude(outcome),
+            None => outcome,
+        }
     }
 }
 
 struct Drain<'s, 'p, S: Sink, T> {
     sink: &'s S,
     label: &'static str,
+    /// None in a nested run, which leaves its inputs to the one around it.
+    audit: Option<&'s Audit>,
     /// How far tasks may run ahead of the commits.
     lead: u64,
     tasks: Mutex<(T, u64)>,
@@ -174,6 +183,7 @@ impl<'p, S: Sink, T: Iterator<Item = Task<'p>>> Drain<'_, 'p, S, T> {
     }
 
     fn fail(&self, error: Error) {
+        self.audit.inspect(|audit| audit.note_failure(&error));
         lock(&self.queue).error.get_or_insert(error);
         self.moved.notify_all();
     }

@@ -4,6 +4,8 @@ use std::fs;
 use std::path::Path;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
+use rustix::process::{Resource, getrlimit};
+
 pub struct Budget {
     /// What the whole process may use.
     pub limit: usize,
@@ -12,7 +14,9 @@ pub struct Budget {
 
 impl Budget {
     pub fn new(limit: Option<usize>) -> Self {
-        Self { limit: limit.unwrap_or_else(|| allowed() / 2), used: 0.into() }
+        // Stacks, code and what the allocator has only reserved count against an address limit too.
+        let room = address_limit().map_or(usize::MAX, |limit| limit / 2);
+        Self { limit: limit.unwrap_or_else(|| allowed().min(room) / 2).min(room), used: 0.into() }
     }
 
     /// What stages may keep. The rest is for tasks in flight, mapped pages and the allocator's slack.
@@ -65,18 +69,24 @@ pub fn parse_size(text: &str) -> Result<usize, String> {
     size.and_then(|size| size.try_into().ok()).ok_or_else(|| "expected a size such as 256M or 2G".to_owned())
 }
 
+/// The lesser of `ulimit -v` and `ulimit -d`, past which an allocation fails even if its pages are never touched.
+pub fn address_limit() -> Option<usize> {
+    [Resource::As, Resource::Data].into_iter().filter_map(|limit| getrlimit(limit).current?.try_into().ok()).min()
+}
+
 /// The machine's memory, or the least limit of this process's control group and those above it.
 fn allowed() -> usize {
     // SAFETY: `sysconf` only reads a setting.
     let machine = unsafe { libc::sysconf(libc::_SC_PHYS_PAGES).saturating_mul(libc::sysconf(libc::_SC_PAGESIZE)) };
     let groups = fs::read_to_string("/proc/self/cgroup").unwrap_or_default();
     let limits = groups.lines().filter_map(|line| match line.split_once(':')?.1.split_once(":/")? {
-        ("", group) => Some(("/sys/fs/cgroup", group, "memory.max")),
-        ("memory", group) => Some(("/sys/fs/cgroup/memory", group, "memory.limit_in_bytes")),
+        ("", group) => Some(("/sys/fs/cgroup", group, &["memory.max", "memory.high"][..])),
+        ("memory", group) => Some(("/sys/fs/cgroup/memory", group, &["memory.limit_in_bytes"])),
         _ => None,
     });
-    let files = limits.flat_map(|(root, group, file)| {
-        Path::new(group).ancestors().map(move |group| Path::new(root).join(group).join(file))
+    let files = limits.flat_map(|(root, group, files)| {
+        let folders = Path::new(group).ancestors().map(move |group| Path::new(root).join(group));
+        folders.flat_map(move |folder| files.iter().map(move |file| folder.join(file)))
     });
     files.filter_map(|file| fs::read_to_string(file).ok()?.trim().parse().ok()).fold(machine as usize, usize::min)
 }

@@ -4,6 +4,7 @@
 //! [`Sink`]. Tasks run in parallel and their parts are committed in order, so results and errors never depend on
 //! scheduling.
 
+mod audit;
 mod drive;
 mod memory;
 mod records;
@@ -11,6 +12,7 @@ mod slice;
 mod sort;
 mod spool;
 mod stream;
+mod threads;
 
 use std::fmt;
 use std::path::PathBuf;
@@ -19,17 +21,16 @@ use std::sync::{Mutex, MutexGuard, Once, PoisonError};
 
 use anyhow::{Error, Result};
 
+pub use audit::{Audit, Diligence};
 pub use drive::{ROW_BITS, Sink};
-pub use memory::{Budget, Held};
+pub use memory::{Budget, Held, address_limit};
 pub use records::{Record, Records};
 pub use sort::{Batch, Sorted, Sorter};
 pub use spool::{SpillFile, Spool};
 pub use stream::{Claim, Emit, Stream, Task};
+pub use threads::{STACK_SIZE, Spare};
 
 use crate::expr::Bindings;
-
-/// Room for the deepest nesting that the limits allow, in any build.
-pub const STACK_SIZE: usize = 64 << 20;
 
 /// The options that shape a run and never change its result.
 #[derive(clap::Args, Default)]
@@ -58,25 +59,22 @@ pub struct Runtime {
     pub threads: usize,
     pub budget: Budget,
     pub stats: Stats,
+    pub audit: Audit,
     pool: Once,
 }
 
 impl Runtime {
     /// The runtime lives as long as the process.
     pub fn start(options: Options) -> Result<Env<'static>> {
-        let cores = || std::thread::available_parallelism().map_or(1, usize::from);
-        let threads = options.threads.map_or_else(cores, usize::from);
-        let budget = Budget::new(options.memory);
-        let runtime =
-            Box::leak(Box::new(Self { options, threads, budget, stats: Stats::default(), pool: Once::new() }));
+        let (threads, budget) = (threads::count(options.threads), Budget::new(options.memory));
+        let (stats, audit) = Default::default();
+        let runtime = Box::leak(Box::new(Self { options, threads, budget, stats, audit, pool: Once::new() }));
         Ok(Env { runtime, bindings: Bindings::default(), label: "", threads, is_nested: false, first_task: 0 })
     }
 
     /// Comes before any use of rayon. A run too small to share out never pays for starting threads.
     pub fn start_threads(&self) {
-        // A pool that exists already, as under a fuzzer, serves as well.
-        let pool = || rayon::ThreadPoolBuilder::new().num_threads(self.threads).stack_size(STACK_SIZE).build_global();
-        self.pool.call_once(|| drop(pool()));
+        self.pool.call_once(|| threads::start_pool(self.threads));
     }
 
     pub fn has_threads(&self) -> bool {

@@ -13,7 +13,7 @@ use super::epochs::IDLE;
 use crate::error::Mark;
 use crate::exec::{Env, Stream, Task};
 use crate::input::{Bytes, Collection, Feed, Format, Origin};
-use crate::scan::{Reading, stream_feeds};
+use crate::scan::{Reading, stream_growing};
 
 /// How often the end of the file is tried. Polling also works on network file systems.
 const POLL: Duration = Duration::from_millis(20);
@@ -32,11 +32,11 @@ pub fn stream<'p>(
     env: Env<'p>,
 ) -> Result<Stream<'p>> {
     let mut files = Files { path, collection, text_origin: None };
-    let scan = move |feed: Option<Result<Feed>>| stream_feeds(feed.into_iter(), reading, env);
-    let mut current = scan(files.open()?.map(Ok));
+    let scan = move |file: Option<_>| file.map_or_else(Stream::empty, |file| stream_growing(file, reading, env));
+    let mut current = scan(files.open()?);
     Ok(Stream::new(std::iter::from_fn(move || {
         current.0.next().or_else(|| {
-            current = scan(files.open().transpose());
+            current = files.open().map_or_else(|error| Stream::once(env, |_| Err(error)), scan);
             current.0.next().or_else(|| {
                 sleep(IDLE);
                 Some(Task::new(env, |_| Ok(())))
@@ -55,7 +55,7 @@ struct Files<'p> {
 
 impl Files<'_> {
     /// None while there is no file, or too little of one.
-    fn open(&mut self) -> Result<Option<Feed>> {
+    fn open(&mut self) -> Result<Option<(Origin, Format, Box<dyn Read + Send>)>> {
         let name = self.path.display();
         let file = match File::open(self.path) {
             Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
@@ -76,7 +76,7 @@ impl Files<'_> {
         };
         self.text_origin = (feed.format == Format::Text).then(|| feed.origin.clone());
         let growing = Growing { path: self.path.to_owned(), file, at: start as u64, last: Vec::new() };
-        Ok(Some(Feed { bytes: Bytes::Stream(Box::new(growing)), ..feed }))
+        Ok(Some((feed.origin, feed.format, Box::new(growing))))
     }
 }
 

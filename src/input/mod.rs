@@ -14,9 +14,11 @@ mod survey;
 
 use std::io::Read;
 
+pub use bytes::FileReader;
 pub use catalog::Catalog;
 pub use collection::Collection;
 pub use dump::Stored;
+pub use salvage::Broken;
 pub use survey::{Piece, Survey};
 
 /// The options that choose what to read.
@@ -50,6 +52,16 @@ pub struct Origin {
     pub member: Option<String>,
     pub db: Option<String>,
     pub collection: Option<String>,
+    /// Reading it to its end would prove nothing about what came before.
+    pub lacks_checksum: bool,
+    /// A later feed has the checksum of this one or of an earlier one, as in an archive of several collections.
+    pub is_interleaved: bool,
+}
+
+impl Origin {
+    pub fn name(&self) -> String {
+        self.member.as_ref().map_or_else(|| self.file.clone(), |member| format!("{} ({member})", self.file))
+    }
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]

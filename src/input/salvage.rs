@@ -40,8 +40,7 @@ impl Salvage {
     pub fn feed(self, feed: Result<Feed>) -> Option<Result<Feed>> {
         match feed {
             Ok(Feed { origin, format, bytes: Bytes::Stream(inner) }) => {
-                let member = origin.member.as_ref().map(|member| format!(" ({member})")).unwrap_or_default();
-                let reader = UpToDamage { inner: Some(inner), name: origin.file.clone() + &member, salvage: self };
+                let reader = UpToDamage { inner: Some(inner), name: origin.name(), salvage: self };
                 Some(Ok(Feed { origin, format, bytes: Bytes::Stream(Box::new(reader)) }))
             }
             Err(error) if error.is::<Broken>() && !error.downcast_ref().is_some_and(is_the_systems) => {

@@ -2,10 +2,11 @@
 
 use std::ops::Range;
 
-use anyhow::{Error, Result, anyhow};
+use anyhow::{Error, Result};
 
 use super::json::{self, Context};
 use super::leaders::Leaders;
+use super::sift::Stretch;
 use super::vector::{HAS_WIDE, Narrow, Wide, Window, prefetch_at};
 use super::{Source, bson};
 use crate::error::{Enough, message};
@@ -119,6 +120,22 @@ impl<'s, 'p> Scanner<'s, 'p> {
         self.visitor.tally.bytes += end - chunk.range.start;
         Ok(end)
     }
+
+    /// Reads the sound ones of `stretches`, which lie in the bytes of `chunk`, and notes the others.
+    pub fn scan_sifted(&mut self, mut chunk: Chunk, stretches: Vec<Stretch>, emit: Emit) -> Result<()> {
+        let bytes = self.visitor.tally.bytes + chunk.range.len();
+        for stretch in stretches {
+            match stretch {
+                Stretch::Sound(range) => {
+                    chunk.range = range;
+                    self.scan(&chunk, emit)?;
+                }
+                Stretch::Damaged(at, error) => self.visitor.recover(Fault::Damage(error), &chunk, at)?,
+            }
+        }
+        self.visitor.tally.bytes = bytes;
+        Ok(())
+    }
 }
 
 struct Visitor<'s, 'p> {
@@ -157,14 +174,10 @@ impl<'p> Visitor<'_, 'p> {
         emit: Emit,
     ) -> Result<usize> {
         let (bytes, mut at) = (chunk.bytes, chunk.range.start);
-        // Which documents are skipped must not depend on which fields are read.
-        let checks_all = self.source.env.runtime.options.skip_invalid;
-        let mut next = |at: &mut usize| match *at < chunk.range.end {
-            true if checks_all => bson::check(bytes, *at).map(|()| true),
-            more => Ok(more),
-        };
+        let mut next = |at: &mut usize| Ok(*at < chunk.range.end);
         while let Err(fault) = self.visit::<W>(decoders, (bytes, bytes.len()), &mut at, &mut next, emit) {
-            at = self.recover(fault, chunk, at, || Some(bson::after_damage(bytes, at)))?;
+            self.recover(fault, chunk, at)?;
+            at += bson::framed(bytes, at).map_or(bytes.len() - at, <[u8]>::len);
         }
         Ok(at)
     }
@@ -184,11 +197,12 @@ impl<'p> Visitor<'_, 'p> {
             &mut |at| json::next_document(text, at, &mut context),
             emit,
         ) {
-            at = self.recover(fault, chunk, at, || json::after_damage(text, at, &mut context))?;
+            self.recover(fault, chunk, at)?;
+            // The syntax has been sifted, so the fault lies in the value of a wrapper.
+            at = json::end_of_document(text, at)?;
         }
         if context != chunk.next.unwrap_or(Context::Outside) {
-            let fault = Fault::Damage(anyhow!("invalid JSON: the array of documents is not closed"));
-            self.recover(fault, chunk, text.trim_ascii_end().len(), || Some(at))?;
+            self.recover(Fault::Damage(json::unclosed()), chunk, text.trim_ascii_end().len())?;
         }
         Ok(at)
     }
@@ -258,15 +272,9 @@ impl<'p> Visitor<'_, 'p> {
         Ok(())
     }
 
-    /// Gives the offset at which to go on, or the error with the place of the document at `at`.
+    /// Counts the document at `at` as skipped, or gives the error with its place.
     #[cold]
-    fn recover(
-        &mut self,
-        fault: Fault,
-        chunk: &Chunk,
-        at: usize,
-        resume: impl FnOnce() -> Option<usize>,
-    ) -> Result<usize> {
+    fn recover(&mut self, fault: Fault, chunk: &Chunk, at: usize) -> Result<()> {
         let error = match fault {
             Fault::Pipeline(error) if error.is::<Enough>() => return Err(error),
             Fault::Pipeline(error) => return Err(error.context(self.place(chunk, at, at))),
@@ -279,7 +287,6 @@ impl<'p> Visitor<'_, 'p> {
         if !self.source.env.runtime.options.skip_invalid {
             return Err(placed(error));
         }
-        let Some(next) = resume() else { return Err(placed(error.context("no way past this document was found"))) };
         // Finding a line's number reads all that is before it, so it is done only for those that will be named.
         if self.tally.named.len() < MOST_NAMED
             && self.source.env.runtime.stats.documents_skipped.get() < MOST_NAMED as u64
@@ -288,17 +295,17 @@ impl<'p> Visitor<'_, 'p> {
             self.tally.named.push(named);
         }
         self.tally.skipped += 1;
-        Ok(next)
+        Ok(())
     }
 
     /// The place of the document at `start`, whose fault shows at `spot`.
     fn place(&self, chunk: &Chunk, start: usize, spot: usize) -> String {
-        let (name, offset) = (self.source.name(), chunk.bytes_before + start);
+        let (name, offset) = (self.source.origin.name(), chunk.bytes_before + start);
         if self.source.format == Format::Bson {
             return format!("{name}, document at byte {offset}");
         }
         let lines = |range: Range<usize>| memchr::memchr_iter(b'\n', &chunk.bytes[range]).count();
-        let line = chunk.lines_before + lines(0..start) + 1;
+        let line = self.source.unread_lines() + chunk.lines_before + lines(0..start) + 1;
         let line_start = memchr::memrchr(b'\n', &chunk.bytes[..spot]).map(|newline| newline + 1);
         match (lines(start..spot), line_start.or((chunk.bytes_before == 0).then_some(0))) {
             (0, Some(line_start)) if line_start == start && spot == start => format!("{name}, line {line}"),

@@ -6,6 +6,7 @@
 
 use std::fs::File;
 use std::ops::Range;
+use std::os::unix::fs::FileExt;
 use std::sync::{Arc, Mutex};
 
 use anyhow::Result;
@@ -20,18 +21,17 @@ use crate::input::Format;
 /// Tasks start this small and double, so that the first results come at once.
 const FIRST_TASK: usize = 64 << 10;
 
-pub fn tasks<'p>(file: &File, range: Range<usize>, source: Arc<Source<'p>>) -> Result<Tasks<'p>> {
-    let mapping = Mapping::new(file, || source.name())?;
+pub fn tasks<'p>(mapping: Mapping, range: Range<usize>, source: Arc<Source<'p>>) -> Tasks<'p> {
     let end = range.end.min(mapping.bytes().len());
     let start = range.start.min(end);
     let cuts = Mutex::new(vec![Cut { offset: start, context: Context::Outside, landed: None, holds: true }]);
     let file = Arc::new(MappedFile { mapping, start, end, source, cuts });
-    Ok(Box::new((0..).map_while(move |index| {
+    Box::new((0..).map_while(move |index| {
         file.cut(index + 1)?;
         let piece = Arc::new(Piece { file: Arc::clone(&file), index, tally: Mutex::default() });
         let claim = Some(Arc::clone(&piece) as Arc<dyn Claim>);
         Some(Task { claim, ..Task::new(file.source.env, move |emit| piece.scan(emit)) })
-    })))
+    }))
 }
 
 /// A likely boundary at or soon after `offset`, found without reading what is before it. The end of the file if
@@ -39,14 +39,23 @@ pub fn tasks<'p>(file: &File, range: Range<usize>, source: Arc<Source<'p>>) -> R
 ///
 /// A wrong guess makes the range before it end inside a document, which is an error, so it gives no wrong answer.
 pub fn guess_boundary(file: &File, format: Format, offset: usize) -> Result<usize> {
-    let mapping = Mapping::new(file, || "an input".to_owned())?;
-    let bytes = mapping.bytes();
-    let mut reach = offset..bytes.len().min(offset + crate::value::MAX_SIZE);
-    let found = match format {
-        Format::Bson => reach.find(|at| bson::seems_boundary(bytes, *at)),
-        Format::Text => reach.find(|at| json::starts_own_line(bytes, *at)),
-    };
-    Ok(found.unwrap_or(bytes.len()))
+    /// How far before a line the end of the last one is looked for.
+    const BEHIND: usize = 256;
+    let (length, start) = (file.metadata()?.len() as usize, offset.saturating_sub(BEHIND));
+    for size in [1 << 20, 8 << 20, 64 << 20] {
+        let mut bytes = vec![0; length.saturating_sub(start).min(size)];
+        file.read_exact_at(&mut bytes, start as u64)?;
+        // The second half is there to bear a guess out.
+        let mut reach = offset - start..bytes.len().min(size / 2);
+        let found = match format {
+            Format::Bson => reach.find(|at| bson::seems_boundary(&bytes, *at)),
+            Format::Text => reach.find(|at| json::starts_own_line(&bytes, *at)),
+        };
+        if let Some(found) = found {
+            return Ok(start + found);
+        }
+    }
+    Ok(length)
 }
 
 struct MappedFile<'p> {

@@ -8,9 +8,10 @@ use std::sync::Once;
 
 use anyhow::Result;
 use memmap2::{Advice, Mmap, UncheckedAdvice};
+use rustix::process::{Resource, getrlimit};
 
 /// Below this size, reading a file is quicker than mapping it.
-const LEAST_MAPPED: u64 = 128 << 10;
+pub const LEAST_MAPPED: u64 = 128 << 10;
 
 /// The content of a regular file.
 pub enum Mapping {
@@ -24,12 +25,15 @@ thread_local! {
 }
 
 impl Mapping {
-    pub fn new(file: &File, name: impl FnOnce() -> String) -> Result<Self> {
+    /// None if the file system cannot map it, or if it would take much of the addresses that the process may have.
+    pub fn new(file: &File, name: &str) -> Result<Option<Self>> {
         let size = file.metadata()?.len();
         if size < LEAST_MAPPED {
             let mut bytes = vec![0; size as usize];
             file.read_exact_at(&mut bytes, 0)?;
-            return Ok(Self::Read(bytes));
+            return Ok(Some(Self::Read(bytes)));
+        } else if getrlimit(Resource::As).current.is_some_and(|limit| size > limit / 32) {
+            return Ok(None);
         }
         static HANDLER: Once = Once::new();
         // SAFETY: the handler only makes calls that are safe in one.
@@ -37,14 +41,14 @@ impl Mapping {
             .call_once(|| _ = unsafe { libc::signal(libc::SIGBUS, on_bus_error as *const () as libc::sighandler_t) });
         // SAFETY: another process may change the file under us. Every access is bounds-checked, and a page that
         // has gone ends the run with a message.
-        let map = unsafe { Mmap::map(file)? };
+        let Ok(map) = (unsafe { Mmap::map(file) }) else { return Ok(None) };
         _ = map.advise(Advice::Sequential);
         // A file that is not cached is then read in large pieces, which keeps the disk busy, and later runs map it in
         // large pages, which is several times cheaper.
         #[cfg(target_os = "linux")]
         let _ = map.advise(Advice::HugePage);
-        let last_words = format!("error: {} shrank, or its disk failed, while it was being read\n", name()).leak();
-        Ok(Self::Mapped { map, last_words })
+        let last_words = format!("error: {name} shrank, or its disk failed, while it was being read\n").leak();
+        Ok(Some(Self::Mapped { map, last_words }))
     }
 
     pub fn bytes(&self) -> &[u8] {

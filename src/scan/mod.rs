@@ -3,28 +3,38 @@
 mod bson;
 mod bundle;
 mod chunk;
+mod feeds;
 mod json;
 mod leaders;
 mod mapped;
 mod mapping;
 mod member;
 mod piped;
+mod sift;
+mod splitter;
 pub mod vector;
+mod witness;
 
-use std::sync::Arc;
+use std::fs::File;
+use std::io::{BufReader, Read};
+use std::sync::{Arc, OnceLock};
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 
 pub use leaders::Lead;
 pub use mapped::guess_boundary;
 pub use vector::{prefetch, prefetch_at};
+pub use witness::fingerprint;
 
 use crate::exec::{Env, Stream, Task, blame};
 use crate::expr::{Row, Variable};
-use crate::input::{Bytes, Collection, Feed, Format, Origin};
+use crate::input::{Collection, Feed, FileReader, Format, Origin};
 use crate::plan::Needs;
 use crate::query::Filter;
 use crate::value::{Arena, Document, Value};
+use feeds::Feeds;
+use piped::Piped;
+use witness::Witness;
 
 /// What the plan wants of the input.
 pub struct Reading {
@@ -76,12 +86,33 @@ struct Source<'p> {
     format: Format,
     reading: &'p Reading,
     env: Env<'p>,
+    /// It looks at the file again once the last task is done.
+    witness: Option<Arc<Witness>>,
+    /// For a file that is read as a stream, the offset at which that starts.
+    unread: Option<(File, usize)>,
+    unread_lines: OnceLock<usize>,
 }
 
-impl Source<'_> {
-    fn name(&self) -> String {
-        let Origin { file, member, .. } = &self.origin;
-        member.as_ref().map_or_else(|| file.clone(), |member| format!("{file} ({member})"))
+impl<'p> Source<'p> {
+    fn new(origin: Origin, format: Format, reading: &'p Reading, mut env: Env<'p>) -> Self {
+        if reading.binds_source {
+            let arena: &Arena = Box::leak(Box::default());
+            let text = |text: Option<&String>| text.map_or(Value::Null, |text| Value::string(text, arena));
+            let Origin { file, db, collection, .. } = &origin;
+            let fields =
+                [("file", text(Some(file))), ("db", text(db.as_ref())), ("collection", text(collection.as_ref()))];
+            env.bindings = env.bindings.with(Variable::SOURCE, Value::document(fields, arena), arena);
+        }
+        Self { origin, format, reading, env, witness: None, unread: None, unread_lines: OnceLock::new() }
+    }
+
+    /// The lines before the stream's start, which only a message needs.
+    fn unread_lines(&self) -> usize {
+        let count = |(file, start): &(File, usize)| {
+            let head = BufReader::new(FileReader::part(file.try_clone().ok()?, 0..*start as u64));
+            Some(head.bytes().map_while(Result::ok).filter(|byte| *byte == b'\n').count())
+        };
+        *self.unread_lines.get_or_init(|| self.unread.as_ref().and_then(count).unwrap_or(0))
     }
 
     fn task_size(&self) -> usize {
@@ -103,38 +134,21 @@ pub fn stream_feeds<'p>(
     reading: &'p Reading,
     env: Env<'p>,
 ) -> Stream<'p> {
-    // Damaged input is no stage's fault.
-    let env = Env { label: "", ..env };
-    Stream::new(feeds.flat_map(move |feed| {
-        let failed = |error| Box::new(std::iter::once(Task::new(env, |_| Err(error)))) as Tasks;
-        feed.and_then(|feed| tasks(feed, usize::MAX, reading, env)).unwrap_or_else(failed)
-    }))
+    Stream::new(Feeds::new(feeds, usize::MAX, reading, env))
 }
 
 /// As [`stream_feeds`], but a regular file is taken to stop at `end`.
-pub fn stream_until<'p>(feed: Feed, end: usize, reading: &'p Reading, env: Env<'p>) -> Result<Stream<'p>> {
-    tasks(feed, end, reading, Env { label: "", ..env }).map(Stream)
+pub fn stream_until<'p>(feed: Feed, end: usize, reading: &'p Reading, env: Env<'p>) -> Stream<'p> {
+    Stream::new(Feeds::new(std::iter::once(Ok(feed)), end, reading, env))
+}
+
+/// The documents of a file that is expected to change, as `reader` finds them.
+pub fn stream_growing<'p>(
+    (origin, format, reader): (Origin, Format, Box<dyn Read + Send>),
+    reading: &'p Reading,
+    env: Env<'p>,
+) -> Stream<'p> {
+    Stream::new(Piped::new(reader, 0, Source::new(origin, format, reading, Env { label: "", ..env })))
 }
 
 type Tasks<'p> = Box<dyn Iterator<Item = Task<'p>> + Send + 'p>;
-
-fn tasks<'p>(
-    Feed { origin, format, bytes }: Feed,
-    end: usize,
-    reading: &'p Reading,
-    mut env: Env<'p>,
-) -> Result<Tasks<'p>> {
-    if reading.binds_source {
-        let arena: &Arena = Box::leak(Box::default());
-        let text = |text: Option<&String>| text.map_or(Value::Null, |text| Value::string(text, arena));
-        let Origin { file, db, collection, .. } = &origin;
-        let fields = [("file", text(Some(file))), ("db", text(db.as_ref())), ("collection", text(collection.as_ref()))];
-        env.bindings = env.bindings.with(Variable::SOURCE, Value::document(fields, arena), arena);
-    }
-    let source = Arc::new(Source { origin, format, reading, env });
-    match bytes {
-        Bytes::File(file, start) => mapped::tasks(&file, start..end, Arc::clone(&source)),
-        Bytes::Stream(reader) => piped::tasks(reader, Arc::clone(&source)),
-    }
-    .with_context(|| format!("cannot read {}", source.name()))
-}

@@ -20,8 +20,8 @@ const EXPANSION: usize = 5;
 pub struct Portion {
     feeds: Range<usize>,
     range: Option<(Range<usize>, Guess)>,
-    /// The name and size of each feed's file, as the coordinator sees them.
-    files: Vec<(String, u64)>,
+    /// The name, size and fingerprint of each feed's file, as the coordinator sees them.
+    files: Vec<(String, u64, u64)>,
 }
 
 /// Whether the end of a range may prove to lie inside a document.
@@ -41,8 +41,9 @@ pub fn divide(collection: &Collection, size: usize, may_guess: impl Fn(usize) ->
             break;
         };
         let name = feed.origin.file;
-        let length = std::fs::metadata(&name).with_context(|| format!("cannot read {name}"))?.len();
-        let files = vec![(name, length)];
+        let look = |file: File| file.metadata().and_then(|it| Ok((it.len(), scan::fingerprint(&file, it.len())?)));
+        let (length, fingerprint) = File::open(&name).and_then(look).with_context(|| format!("cannot read {name}"))?;
+        let files = vec![(name, length, fingerprint)];
         let weight = match feed.bytes {
             Bytes::File(file, start) if length as usize > size && (feed.format == Format::Text || may_guess(at)) => {
                 let mut start = start;
@@ -78,17 +79,20 @@ pub fn divide(collection: &Collection, size: usize, may_guess: impl Fn(usize) ->
 }
 
 impl Portion {
-    /// Makes sure that this machine sees the files that the coordinator divided.
+    /// Makes sure that this machine sees the files that the coordinator divided, which may have grown since.
     pub fn check(&self) -> Result<()> {
-        for (name, size) in &self.files {
-            let found = std::fs::metadata(name).context(name.clone())?.len();
-            ensure!(found == *size, "{name} has {found} bytes there, but had {size} when the job began");
+        for (name, size, fingerprint) in &self.files {
+            let file = File::open(name).context(name.clone())?;
+            let found = file.metadata()?.len();
+            ensure!(found >= *size, "{name} has {found} bytes there, but had {size} when the job began");
+            let is_same = scan::fingerprint(&file, *size)? == *fingerprint;
+            ensure!(is_same, "{name} has other bytes there than it had when the job began");
         }
         Ok(())
     }
 
     pub fn stream<'p>(&'p self, collection: &'p Collection, reading: &'p Reading, env: Env<'p>) -> Result<Stream<'p>> {
-        let mut names = self.files.iter().map(|(name, _)| name);
+        let mut names = self.files.iter().map(|(name, ..)| name);
         let mut feeds = collection.feeds().take(self.feeds.end).skip(self.feeds.start).map(move |feed| {
             let (feed, name) = (feed?, names.next());
             ensure!(name.is_none_or(|name| *name == feed.origin.file), "an executor sees other files in the input");
@@ -98,7 +102,7 @@ impl Portion {
         let Some(Feed { origin, format, bytes: Bytes::File(file, _) }) = feeds.next().transpose()? else {
             bail!("an executor sees other files in the input");
         };
-        scan::stream_until(Feed { origin, format, bytes: Bytes::File(file, range.start) }, range.end, reading, env)
+        Ok(scan::stream_until(Feed { origin, format, bytes: Bytes::File(file, range.start) }, range.end, reading, env))
     }
 
     /// The number of its feed, if the lengths of its documents lead past the end of its range.

@@ -15,7 +15,7 @@ use super::phase::{Exchange, Phase};
 use super::portion::Portion;
 use super::wire::{END, Order, REPORT, Report, counters, read_frame, write_frame};
 use crate::error::message;
-use crate::exec::{Counter, Env, Stream, lock};
+use crate::exec::{Counter, Diligence, Env, Stream, lock};
 use crate::plan::{Pipeline, Plan, Step};
 
 const UNSEEN: &str = "it does not see the input, which must be at the same path on every executor";
@@ -30,7 +30,7 @@ pub fn asked_task() -> Option<usize> {
 pub fn run_task(task: usize, compile: Compile) -> Result<()> {
     let (_, order) = read_frame(&mut stdin()).context("this command is for Spark to run")?;
     match serde_json::from_slice(&order)? {
-        Order::Route(route) => route.split(incoming(), |share, block| send(share as i32, block)),
+        Order::Route(route) => route.split(incoming()?, |share, block| send(share as i32, block)),
         Order::Run { job, phase } => send(REPORT, &serde_json::to_vec(&run_phase(&job, phase, task, compile)?)?),
     }
 }
@@ -42,9 +42,9 @@ fn send(tag: i32, body: &[u8]) -> Result<()> {
 }
 
 /// The blocks on standard input. It stays open after the last, and closes when nobody waits for this task any more.
-fn incoming() -> impl Blocks {
+fn incoming() -> Result<impl Blocks> {
     let (sender, blocks) = sync_channel(1);
-    std::thread::spawn(move || {
+    let listen = move || {
         while let Ok((tag, block)) = read_frame(&mut stdin()) {
             if tag == END {
                 drop(sender);
@@ -55,17 +55,20 @@ fn incoming() -> impl Blocks {
         }
         // Blocks that were cut short must not pass for all, so this comes while their sender is alive.
         std::process::exit(1)
-    });
-    blocks.into_iter()
+    };
+    std::thread::Builder::new().spawn(listen).context("cannot start a thread")?;
+    Ok(blocks.into_iter())
 }
 
 fn run_phase(job: &Job, number: usize, task: usize, compile: Compile) -> Result<Report> {
-    let mut blocks = incoming();
+    let mut blocks = incoming()?;
     let portion = blocks.by_ref().take(usize::from(number == 0)).next().transpose()?;
     let portion: Option<Portion> = portion.map(|text| serde_json::from_slice(&text)).transpose()?;
     let (mut plan, env) = job.plan(compile).context(UNSEEN)?;
     portion.iter().try_for_each(Portion::check).context(UNSEEN)?;
     fastrand::seed(xxhash_rust::xxh64::xxh64(&[number, task].map(usize::to_le_bytes).concat(), job.seed));
+    // A task cannot tell whether its results end in a file, and nobody would see its warning.
+    env.runtime.audit.set_diligence(Diligence::ToTheEnd);
 
     let phases = Phase::cut(&plan.pipeline.steps);
     let (phase, stats) = (&phases[number], &env.runtime.stats);
@@ -87,7 +90,7 @@ fn run_phase(job: &Job, number: usize, task: usize, compile: Compile) -> Result<
         };
         phase.send(steps, run_steps(&steps[phase.steps.clone()], input, env)?, task, &mut outbox, env)
     });
-    let fault = match outcome {
+    let fault = match env.runtime.audit.conclude(outcome) {
         Err(error) if is_the_machines(&error) => return Err(error),
         outcome => outcome.err().map(|error| message(&error)),
     };

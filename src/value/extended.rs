@@ -5,6 +5,7 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD_PAD_INDIFFERENT as BASE64;
 use bstr::ByteSlice;
 
+use super::calendar::{CYCLE, DAY};
 use super::{Arena, Binary, CodeWithScope, DbPointer, Decimal, Document, Field, Regex, Value, View};
 
 /// Whether `{"$regex": …, "$options": …}` is the old spelling of a regular expression or the query operator.
@@ -49,7 +50,7 @@ fn unwrap<'a>(fields: &'a [Field<'a>], setting: Setting, arena: &'a Arena) -> Re
         b"$numberInt" => Value::Int(parse(value, "a 32-bit integer as text", |text| text.parse().ok())?),
         b"$numberLong" => Value::Long(parse(value, "a 64-bit integer as text", |text| text.parse().ok())?),
         b"$numberDouble" => Value::Double(parse(value, "a number as text", |text| fast_float2::parse(text).ok())?),
-        b"$numberDecimal" => Value::Decimal(parse(value, "a decimal number as text", Decimal::parse)?),
+        b"$numberDecimal" => Value::Decimal(parse(value, "the text of a decimal that fits 128 bits", Decimal::parse)?),
         b"$binary" | b"$type" if has("$binary", "$type") => {
             return binary(document.get("$binary"), document.get("$type"), arena);
         }
@@ -146,11 +147,27 @@ pub fn uuid<'a>(text: &[u8], arena: &'a Arena) -> Result<Value<'a>> {
 
 /// Milliseconds from ISO 8601 text. Without a zone it is UTC, and digits below a millisecond are dropped.
 pub fn date(text: &[u8]) -> Result<i64> {
-    let invalid = || Value::String(text).expected("a date such as 2024-03-01T09:00:00Z");
-    let pieces = jiff::fmt::temporal::Pieces::parse(text).map_err(|_| invalid())?;
+    let date = date_in_range(text).or_else(|| far_date(text));
+    date.ok_or_else(|| Value::String(text).expected("a date such as 2024-03-01T09:00:00Z"))
+}
+
+/// A year of more than four digits, as JavaScript and Java write it, is read by way of one with the same calendar.
+#[cold]
+fn far_date(text: &[u8]) -> Option<i64> {
+    let (digits, rest) = text.split_at(1 + text.get(1..)?.find_byte(b'-')?);
+    let year = digits.to_str().ok()?.parse::<i32>().ok().filter(|year| !(0..10_000).contains(year))?;
+    // Six digits without a sign are more likely a year and a month.
+    (digits.len() == 5 || digits.len() > 5 && !digits[0].is_ascii_digit()).then_some(())?;
+    let near = date_in_range(&[(2000 + year.rem_euclid(400)).to_string().as_bytes(), rest].concat())?;
+    (i128::from(year.div_euclid(400) - 5) * i128::from(CYCLE * DAY) + i128::from(near)).try_into().ok()
+}
+
+#[inline]
+fn date_in_range(text: &[u8]) -> Option<i64> {
+    let pieces = jiff::fmt::temporal::Pieces::parse(text).ok()?;
     let (time, offset) = (pieces.time().unwrap_or_default(), pieces.to_numeric_offset());
     let days = pieces.date().duration_since(jiff::civil::date(1970, 1, 1)).as_secs();
     let clock = (i64::from(time.hour()) * 60 + i64::from(time.minute())) * 60 + i64::from(time.second());
     let seconds = days + clock - offset.map_or(0, |offset| i64::from(offset.seconds()));
-    Ok(seconds * 1000 + i64::from(time.millisecond()))
+    Some(seconds * 1000 + i64::from(time.millisecond()))
 }

@@ -1,12 +1,14 @@
-//! Full disks, unreadable and shrinking files, signals and slow readers.
+//! Full disks, unreadable and changing files, signals and slow readers.
 
 use std::fs::{self, File};
 use std::io::{self, Read, Write};
-use std::os::unix::fs::PermissionsExt;
+use std::os::unix::fs::{FileExt, PermissionsExt};
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{Child, Command, Stdio};
 use std::thread::sleep;
 use std::time::Duration;
+
+mod checksums;
 
 use crate::support::{Run, Scratch};
 
@@ -120,6 +122,31 @@ fn a_mapped_file_that_shrinks_is_an_error() {
     child.stdout.as_mut().unwrap().read_exact(&mut [0]).unwrap();
     File::create(scratch.path("in.json")).unwrap();
     Run::from(child.wait_with_output().unwrap()).fails(1, &["in.json shrank"]);
+}
+
+#[test]
+fn a_file_may_grow_during_the_run_but_not_change() {
+    let (old, new) = (documents(4000), documents(4000).replace("text", "next"));
+    for flags in [&[][..], &["--skip-invalid"]] {
+        for (at, written, is_same) in [
+            (old.len(), documents(10), true),
+            (0, new.clone(), false),
+            (0, new.repeat(2), false),
+            (old.len() - 100, "7".to_owned(), false),
+            (2_000_500, "7".to_owned(), false),
+        ] {
+            let scratch = prepared();
+            let file = File::options().write(true).open(scratch.path("in.json")).unwrap();
+            file.set_modified(std::time::UNIX_EPOCH).unwrap();
+            let mut child = start(scratch.command(&[&["[]", "in.json", "-j2", "--memory", "1M"], flags].concat()));
+            child.stdout.as_mut().unwrap().read_exact(&mut [0]).unwrap();
+            file.write_all_at(written.as_bytes(), at as u64).unwrap();
+            match Run::from(child.wait_with_output().unwrap()) {
+                run if is_same => assert!(run.text() == old[1..]),
+                run => drop(run.fails(1, &["in.json was rewritten"])),
+            }
+        }
+    }
 }
 
 #[test]

@@ -6,7 +6,7 @@ use std::process::Stdio;
 use crate::faults::limited;
 use crate::support::{Run, Scratch};
 
-/// 3 GiB of data, which counts what the allocator has only reserved, and a minute of processor time.
+/// 3 GiB of data and a minute of processor time.
 const CAPS: [&str; 2] = ["-d 3145728", "-t 60"];
 
 /// Runs `pipeline` on a pipe that gives `start`, and then `filler` for as long as it is read.
@@ -89,6 +89,34 @@ fn a_computed_value_is_limited() {
     capped(&"{$set: {a: {$concat: ['$a', '$a']}}},".repeat(64), megabyte()).fails(1, &["$concat", "256 MiB"]);
     let wrap = "{$set: {a: {$reduce: {input: {$range: [0, 100000]}, initialValue: '$a', in: ['$$value']}}}}";
     capped(wrap, "{\"a\": 1}").fails(1, &["400 levels"]);
+}
+
+#[test]
+fn a_run_fits_itself_to_a_limit_on_addresses_or_data() {
+    let scratch = Scratch::default();
+    let lines: String = (0..30_000).map(|id| format!("{{\"_id\":{id},\"text\":\"{id:01000}\"}}\n")).collect();
+    scratch.write("in.json", &lines).write("cut.json", &lines[..lines.len() - 5]);
+    for limit in ["-v 600000", "-d 400000"] {
+        let run = |args: &[&str]| Run::from(limited(&scratch.command(args), &[limit]).output().unwrap());
+        let pipeline = "{$sort: {text: -1}}, {$skip: 29999}, {$project: {_id: 1}}";
+        assert_eq!(run(&[pipeline, "in.json", "-j64"]).text(), "{\"_id\":0}\n");
+        run(&["{$count: 'n'}", "cut.json"]).fails(1, &["cut.json, line 30000"]);
+    }
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_run_goes_on_without_the_threads_that_cannot_start() {
+    let scratch = Scratch::default();
+    scratch.write("in.json", "{\"a\":1}\n".repeat(50_000));
+    scratch.run(&["[]", "in.json", "-o", "in.json.gz"]).bytes();
+    // There is room for the stack of no thread, and of one.
+    for limit in ["-d 60000", "-d 110000"] {
+        for input in ["in.json", "in.json.gz"] {
+            let command = scratch.command(&["{$sort: {a: 1}}, {$count: 'n'}", input, "-j4"]);
+            assert_eq!(Run::from(limited(&command, &[limit]).output().unwrap()).text(), "{\"n\":50000}\n");
+        }
+    }
 }
 
 #[test]

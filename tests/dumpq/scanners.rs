@@ -6,6 +6,8 @@ use proptest::prelude::*;
 use proptest::sample::{Index, select};
 use serde_json::Value;
 
+mod salvage;
+
 use crate::properties::document;
 use crate::support::{Scratch, seeded};
 
@@ -75,6 +77,10 @@ proptest! {
         let differs = ["unicode", "surrogate", "hex escape", "out of range"];
         prop_assume!(!judged.as_ref().is_err_and(|error| differs.iter().any(|word| error.contains(word))));
         let shown = String::from_utf8_lossy(&text);
+        // So is a comma between documents.
+        let mut documents = serde_json::Deserializer::from_slice(&text).into_iter::<Value>();
+        documents.by_ref().map_while(Result::ok).for_each(drop);
+        prop_assume!(text.get(documents.byte_offset()) != Some(&b','));
         prop_assume!(!shown.contains(r"\u0000") && !shown.match_indices("-0").any(|(at, _)| !shown[at..].starts_with("-0.")));
         let scratch = Scratch::default();
         scratch.write("input", &text);
@@ -184,6 +190,49 @@ fn skipping_loses_only_the_damaged_documents() {
 fn an_array_that_is_cut_short_is_an_error() {
     for text in ["[{\"a\":1},{\"a\":2}", "[{\"a\":1},\n", "[{\"a\":1}\n{\"a\":2}]", "[{\"a\":1},]", "[{\"a\":1},2]"] {
         each_way(text.as_bytes(), &[COUNT], |run| drop(run.fails(1, &["line"])));
+    }
+}
+
+#[test]
+fn commas_may_stand_between_documents() {
+    for text in ["{\"a\":1},{\"a\":2}", "{\"a\":1},\n{\"a\":2},\n", "/* 1 */\n{a: 1},\n\n/* 2\n\n */\n{a: 2}"] {
+        let many = [text.trim_end_matches(",\n"); 20].join(",\n") + "\n" + text;
+        each_way(many.as_bytes(), &[COUNT], |run| assert_eq!(run.text(), "{\"n\":42}\n"));
+    }
+    each_way(b"{\"a\":1},,{\"a\":2}", &[COUNT], |run| drop(run.fails(1, &["expected a document, found ','"])));
+    each_way(b"{\"a\":1},{\"a\":2}]", &[COUNT], |run| drop(run.fails(1, &["expected a document, found ']'"])));
+}
+
+#[test]
+fn a_wrapper_is_read_exactly_or_refused() {
+    let read = |wrapper, text| Scratch::default().pipe(&["[]"], format!(r#"{{"a":{{"{wrapper}":"{text}"}}}}"#));
+    for (wrapper, text, expected) in [
+        ("$date", "+275760-09-13T00:00:00.000Z", "8640000000000000"),
+        ("$date", "-271821-04-20T00:00:00.000Z", "-8640000000000000"),
+        ("$date", "+10000-02-29T01:00:00+01:00", "253407398400000"),
+        ("$numberDecimal", "10E-6177", "1E-6176"),
+        ("$numberDecimal", "0E9000", "0E+6111"),
+        ("$numberDecimal", "1.00000000000000000000000000000000000", "1.000000000000000000000000000000000"),
+    ] {
+        let found = read(wrapper, text).text();
+        assert!(found.contains(&format!("\"{expected}\"")), "{text}: {found}");
+    }
+    for text in ["-1E6145", "1E-6177", "1.0000000000000000000000000000000001"] {
+        read("$numberDecimal", text).fails(1, &["line 1", "fits 128 bits"]);
+    }
+    for text in ["+010100-02-29T00:00:00Z", "+999999999-01-01T00:00:00Z", "202403-01-01"] {
+        read("$date", text).fails(1, &["expected a date"]);
+    }
+}
+
+#[test]
+fn a_malformed_wrapper_in_a_log_is_a_document() {
+    for odd in [r#"{"$oid":"me"}"#, r#"{"$numberLong":5}"#, r#"{"$date":{"$gt":1}}"#, r#"{"$minKey":1,"b":2}"#] {
+        let attr = format!(r#""attr":{{"filter":{odd},"n":{{"$numberLong":"7"}}}}"#);
+        let head = r#""t":{"$date":"2024-03-01T09:00:00.000+00:00"},"s":"I",  "c":"COMMAND",  "id":51803"#;
+        let found = Scratch::default().pipe(&["{$replaceWith: '$attr'}"], format!("{{{head},{attr}}}"));
+        assert_eq!(found.text(), format!("{{\"filter\":{odd},\"n\":7}}\n"));
+        Scratch::default().pipe(&["[]"], format!("{{{attr}}}")).fails(1, &["bad $"]);
     }
 }
 

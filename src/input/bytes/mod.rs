@@ -14,7 +14,7 @@ use encoding_rs_io::DecodeReaderBytesBuilder;
 pub use compression::Compression;
 pub use peek::Peeked;
 pub use sniff::Shape;
-pub use source::{Source, Unpacked, Window};
+pub use source::{FileReader, Source, Unpacked, Window};
 
 use super::{Bytes, Feed, Format, Origin};
 
@@ -44,8 +44,9 @@ impl Source {
     }
 
     /// Its documents. If `is_lenient`, a bad start is left for the scanner to report or step over.
-    pub fn feed(&self, origin: Origin, is_lenient: bool) -> Result<Feed> {
+    pub fn feed(&self, mut origin: Origin, is_lenient: bool) -> Result<Feed> {
         let Opened { shape, mut reader, is_compressed } = self.open()?;
+        origin.lacks_checksum = !is_compressed && (origin.lacks_checksum || !matches!(self, Self::Member(_)));
         let (format, skip) = match shape {
             Shape::Empty => (Format::Bson, 0),
             Shape::Documents(format) => (format, 0),

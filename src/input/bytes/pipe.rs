@@ -86,10 +86,7 @@ impl State {
     fn open(file: File) -> Self {
         // A larger pipe means fewer switches between the two processes. It does no harm if this is refused.
         #[cfg(target_os = "linux")]
-        // SAFETY: the descriptor is open, and the command takes a plain number.
-        unsafe {
-            libc::fcntl(std::os::fd::AsRawFd::as_raw_fd(&file), libc::F_SETPIPE_SZ, 1 << 20);
-        }
+        let _ = rustix::pipe::fcntl_setpipe_size(&file, 1 << 20);
         Self::Open(file, Vec::new())
     }
 }

@@ -2,6 +2,7 @@
 
 use std::fs::File;
 use std::io::{self, Cursor, Read, Seek, SeekFrom};
+use std::ops::Range;
 use std::os::fd::AsFd;
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
@@ -84,7 +85,7 @@ impl Source {
     /// Its bytes as stored.
     pub fn raw(&self) -> io::Result<Reader> {
         match (self.file()?, self) {
-            (Some((file, at)), _) => Ok(Box::new(FileReader { file, at })),
+            (Some((file, at)), _) => Ok(Box::new(FileReader::part(file, at..u64::MAX))),
             (_, Self::Pipe(pipe)) => pipe.reader(),
             (_, Self::Preview(pipe)) => Ok(pipe.preview()),
             (_, Self::Memory(bytes)) => Ok(Box::new(Cursor::new(Arc::clone(bytes)))),
@@ -95,14 +96,21 @@ impl Source {
 }
 
 /// It keeps its own position, since copies of a descriptor share theirs.
-struct FileReader {
+pub struct FileReader {
     file: File,
-    at: u64,
+    left: Range<u64>,
+}
+
+impl FileReader {
+    pub fn part(file: File, range: Range<u64>) -> Self {
+        Self { file, left: range }
+    }
 }
 
 impl Read for FileReader {
     fn read(&mut self, out: &mut [u8]) -> io::Result<usize> {
-        self.file.read_at(out, self.at).inspect(|count| self.at += *count as u64)
+        let wanted = self.left.end.saturating_sub(self.left.start).min(out.len() as u64) as usize;
+        self.file.read_at(&mut out[..wanted], self.left.start).inspect(|count| self.left.start += *count as u64)
     }
 }
 
@@ -142,7 +150,9 @@ impl Window {
     /// Lets the next window carry on from here.
     pub fn park(&mut self) {
         if let Some(Access::Stream(reader, at)) = self.access.take_if(|access| matches!(access, Access::Stream(..))) {
-            *lock(&PARKED) = Some((Arc::clone(&self.whole), reader, at));
+            let earlier = lock(&PARKED).replace((Arc::clone(&self.whole), reader, at));
+            // It may hold a window of its own, so it is dropped once the lock is free.
+            drop(earlier);
         }
     }
 

@@ -3,28 +3,21 @@
 mod expected;
 mod prune;
 
-use anyhow::{Error, Result, anyhow};
+use anyhow::{Error, anyhow};
 
 pub use prune::Pruner;
 
-use super::chunk::Decoder;
-use super::vector::Narrow;
-use crate::plan::Needs;
+use crate::value::MAX_SIZE;
 use crate::value::bson::{self, DOCUMENT, EMPTY, Elements};
-use crate::value::{Arena, MAX_SIZE};
-
-pub fn check(bytes: &[u8], at: usize) -> Result<()> {
-    Pruner::new(&Needs::whole()).decode::<Narrow>(bytes, at..bytes.len(), &Arena::new()).map(drop)
-}
 
 /// The document at `at`, if its length is allowed and leads to a terminator.
 #[inline(always)]
-fn framed(bytes: &[u8], at: usize) -> Option<&[u8]> {
+pub fn framed(bytes: &[u8], at: usize) -> Option<&[u8]> {
     Some(bson::split_value(DOCUMENT, bytes.get(at..)?)?.0).filter(|raw| raw.len() <= MAX_SIZE)
 }
 
 #[cold]
-fn misframed(bytes: &[u8]) -> Error {
+pub fn misframed(bytes: &[u8]) -> Error {
     match bson::length(bytes) {
         None => anyhow!("the input is cut short inside a document's length"),
         Some(size) if !(EMPTY.len()..=MAX_SIZE).contains(&size) => {
@@ -78,7 +71,7 @@ fn begins_well(raw: &[u8]) -> bool {
 }
 
 /// The input may end at `at` or inside the document there.
-fn seems_next(bytes: &[u8], at: usize) -> bool {
+pub fn seems_next(bytes: &[u8], at: usize) -> bool {
     /// No document that MongoDB stored is larger.
     const STORED: usize = 17 << 20;
     match (framed(bytes, at), &bytes[at..]) {
@@ -91,32 +84,16 @@ fn seems_next(bytes: &[u8], at: usize) -> bool {
     }
 }
 
-/// Where the next good document is after the damaged one at `at`, or else the end.
-pub fn after_damage(bytes: &[u8], at: usize) -> usize {
-    // Its length is trusted if it leads somewhere, and passes no run of documents on the way.
-    let end = framed(bytes, at).map(|raw| at + raw.len()).filter(|end| seems_next(bytes, *end));
-    let is_start = |start: &usize| {
-        // An empty document is five bytes that any other may hold.
-        framed(bytes, *start).is_some_and(|raw| raw != EMPTY) && seems_boundary(bytes, *start)
-    };
-    (at + 1..end.unwrap_or(bytes.len())).find(is_start).or(end).unwrap_or(bytes.len())
-}
-
 /// The end of the last document that is all in `bytes`, which more input will follow.
-pub fn last_boundary(bytes: &[u8], skips_damage: bool) -> Option<usize> {
+pub fn last_boundary(bytes: &[u8]) -> Option<usize> {
     let mut at = 0;
     while let Some(size) = bson::length(&bytes[at..]) {
-        at = match framed(bytes, at) {
-            Some(_) if !skips_damage || check(bytes, at).is_ok() => at + size,
+        match framed(bytes, at) {
+            Some(_) => at += size,
             None if (EMPTY.len()..=MAX_SIZE).contains(&size) && at + size > bytes.len() => break,
             // The scanner will report the damage.
-            _ if !skips_damage => return Some(bytes.len()),
-            // The way on is certain only once the documents there have arrived.
-            _ => match after_damage(bytes, at) {
-                next if framed(bytes, next).and_then(|raw| framed(bytes, next + raw.len())).is_some() => next,
-                _ => break,
-            },
-        };
+            None => return Some(bytes.len()),
+        }
     }
     (at > 0).then_some(at)
 }

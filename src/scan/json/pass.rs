@@ -134,10 +134,24 @@ impl<'s, 'p, 'a, W: Window> Pass<'s, 'p, 'a, W> {
         *out = M::container(members);
         if self.steps.get(id).to.is_wrapper()
             && let Err(error) = extended::interpret_in_place(out, Setting::Data, self.arena)
+            && !self.is_logged(id)
         {
             return self.fail(error);
         }
         NonZeroUsize::new(at)
+    }
+
+    /// Whether the container that `id` closes is inside an attribute of an entry in mongod's log. A client's
+    /// documents are logged as they came, so there a malformed wrapper is just a document.
+    #[cold]
+    #[inline(never)]
+    fn is_logged(&mut self, id: Id) -> bool {
+        let mut head = self.text.slice(0, self.text.end().min(200)).to_vec();
+        head.retain(|byte| !byte.is_ascii_whitespace());
+        let has = |part: &&str| memchr::memmem::find(&head, part.as_bytes()).is_some();
+        self.steps.get(id).to.depth() > 2
+            && head.starts_with(br#"{"t":{"$date":"#)
+            && [r#"},"s":""#, r#","c":""#, r#","id":"#].iter().all(has)
     }
 
     /// The string after the step `id`, if it is kept, and its end.

@@ -1,5 +1,6 @@
 //! Finding the boundaries of JSON documents without parsing them.
 
+use anyhow::{Error, Result};
 use bstr::ByteSlice;
 
 use super::string::escaped;
@@ -26,7 +27,7 @@ pub fn last_boundary(text: &[u8], context: Context) -> Option<(usize, Context)> 
     let line = if context == Context::Outside { last_line_of_its_own(text) } else { None };
     let start = line.unwrap_or(0);
     let rest = &text[start..];
-    let found = match ends(rest, context, false) {
+    let found = match last_end(rest, context) {
         Some(found) => found,
         None => parse_to_last(rest, context),
     };
@@ -48,23 +49,18 @@ fn last_line_of_its_own(text: &[u8]) -> Option<usize> {
     lines.find(|&start| starts_own_line(text, start))
 }
 
-/// Finds the ends of documents by counting the brackets outside strings.
+/// Finds the end of the last document by counting the brackets outside strings.
 ///
-/// Gives the first or the last, or nothing at all if the text has the quotes, comments or patterns of a shell.
-fn ends(text: &[u8], context: Context, stops_at_first: bool) -> Option<Option<(usize, Context)>> {
+/// Gives nothing at all if the text has the quotes, comments or patterns of a shell.
+fn last_end(text: &[u8], context: Context) -> Option<Option<(usize, Context)>> {
     match *HAS_WIDE {
-        true => call_for!(Wide, count_brackets::<Wide>, text, context, stops_at_first, ()),
-        false => call_for!(Narrow, count_brackets::<Narrow>, text, context, stops_at_first, ()),
+        true => call_for!(Wide, count_brackets::<Wide>, text, context, (), ()),
+        false => call_for!(Narrow, count_brackets::<Narrow>, text, context, (), ()),
     }
 }
 
 #[inline(always)]
-fn count_brackets<W: Window>(
-    text: &[u8],
-    context: Context,
-    stops_at_first: bool,
-    (): (),
-) -> Option<Option<(usize, Context)>> {
+fn count_brackets<W: Window>(text: &[u8], context: Context, (): (), (): ()) -> Option<Option<(usize, Context)>> {
     // Whether we are in an array of documents, which is also the depth at which documents end.
     let mut floor = u32::from(context != Context::Outside);
     let (mut depth, mut last) = (floor, None);
@@ -98,9 +94,6 @@ fn count_brackets<W: Window>(
             }
             if is_open == 0 && depth == floor {
                 last = Some((at + 1, if floor == 0 { Context::Outside } else { Context::AfterItem }));
-                if stops_at_first {
-                    return Some(last);
-                }
             }
         }
     }
@@ -120,34 +113,24 @@ fn parse_to_last(text: &[u8], mut context: Context) -> Option<(usize, Context)> 
         };
         at = match parsed {
             Ok(end) => end,
-            // A fault on the last line may be no more than the cut.
-            Err(error) if error.is::<Truncated>() => return last,
-            Err(error) if !text[error.downcast_ref().map_or(at, |Spot(spot)| *spot)..].contains(&b'\n') => return last,
-            Err(_) => match after_damage(text, at, &mut context) {
-                Some(next) if next < text.len() => next,
-                _ => return last,
-            },
+            Err(error) if may_be_cut(text, at, &error) => return last,
+            // The scanner will report the damage.
+            Err(_) => return Some((text.len(), context)),
         };
         last = Some((at, context));
     }
 }
 
-/// Where to go on after the damage that starts at `at`, if that can be told.
-pub fn after_damage(text: &[u8], at: usize, context: &mut Context) -> Option<usize> {
-    let before = text[..at].trim_end_with(|c| c == ' ' || c == '\t');
-    let starts_line = before.is_empty() || before.ends_with(b"\n");
-    let rest = &text[at..];
-    let in_array = *context != Context::Outside;
-    // The next document is indented as this one is.
-    if starts_line || !in_array {
-        let indent = if starts_line && rest.starts_with(b"{") { &text[before.len()..at] } else { &[] };
-        if let Some(line) = rest.find([b"\n", indent, b"{"].concat()) {
-            *context = if in_array { Context::AfterComma } else { Context::Outside };
-            return Some(at + line + 1);
-        }
-    }
-    let is_last_line = starts_line && !in_array && rest.find("}{").is_none();
-    let balanced = ends(rest, Context::Outside, true).flatten().filter(|_| rest.starts_with(b"{") && !is_last_line);
-    // With no way to tell, a single line is given up, but not the many documents that a longer text may hold.
-    balanced.map(|(end, _)| at + end).or((is_last_line || rest.find("},{").is_none()).then_some(text.len()))
+/// Whether the fault in what starts at `at` may be no more than the end of `text`.
+pub fn may_be_cut(text: &[u8], at: usize, error: &Error) -> bool {
+    /// A word or a number that is cut is blamed on its start.
+    const LONGEST_WORD: usize = 256;
+    let after = error.downcast_ref().map(|Spot(spot)| &text[*spot..]);
+    let is_at_end = after.is_some_and(|after| after.len() < LONGEST_WORD && !after.contains(&b'\n'));
+    (is_at_end || error.is::<Truncated>()) && text.len() - at <= MAX_SIZE
+}
+
+/// Where the document at `at` ends, whatever its wrappers hold.
+pub fn end_of_document(text: &[u8], at: usize) -> Result<usize> {
+    Ok(Parser::new(&Needs::default()).decode::<Narrow>(text, at..text.len(), &Arena::new())?.1)
 }

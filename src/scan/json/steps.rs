@@ -107,6 +107,9 @@ pub struct Steps<'p> {
     documents: u32,
 }
 
+// SAFETY: its ids point only into `all`, which goes with it.
+unsafe impl Send for Steps<'_> {}
+
 impl<'p> Steps<'p> {
     /// For documents of which `needs` is needed.
     pub fn new(needs: &'p Needs) -> Self {

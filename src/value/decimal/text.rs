@@ -8,21 +8,26 @@ use super::wide::narrow_context;
 use super::{DIGITS, Decimal};
 
 impl Decimal {
-    /// Rounds to 34 digits.
+    /// None unless it fits exactly, as the Extended JSON specification demands.
     #[inline]
     pub fn parse(text: &str) -> Option<Self> {
-        Self::parse_checked(text).map(|(number, _)| number)
+        Self::parse_with(text, |status| !status.inexact()).and_then(|(number, fits)| fits.then_some(number))
     }
 
-    /// As [`Self::parse`], with whether the number is in range: it neither overflowed nor underflowed.
+    /// Rounds to 34 digits, and says whether the number is in range: it neither overflowed nor underflowed.
     #[inline]
     pub fn parse_checked(text: &str) -> Option<(Self, bool)> {
+        Self::parse_with(text, |status| !status.overflow() && !status.underflow())
+    }
+
+    #[inline]
+    fn parse_with(text: &str, fits: fn(dec::Status) -> bool) -> Option<(Self, bool)> {
         Self::parse_plain(text.as_bytes()).map(|number| (number, true)).or_else(|| {
             let mut context = narrow_context();
             let number = context.parse(text).ok()?;
             // decNumber also reads signalling NaNs and payloads.
             let is_plain = !number.is_nan() || text.trim_start_matches(['+', '-']).eq_ignore_ascii_case("nan");
-            is_plain.then(|| (Self::pack(&number), !context.status().overflow() && !context.status().underflow()))
+            is_plain.then(|| (Self::pack(&number), fits(context.status())))
         })
     }
 
