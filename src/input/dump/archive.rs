@@ -16,7 +16,7 @@ use super::{Data, Dump, Member, Stored, layout};
 use crate::error::{Mark, Usage, message};
 use crate::input::bytes::{LARGEST_STORED, Peeked, Shape};
 use crate::input::salvage::Broken;
-use crate::input::{Bytes, Feed, Format};
+use crate::input::{Bytes, Feed, Format, Origin};
 use crate::value::{Document, MAX_SIZE, Value, bson};
 
 const MAGIC: &[u8] = Shape::ARCHIVE;
@@ -403,7 +403,8 @@ impl Runs<'_> {
             }
         };
         let stored = &self.wanted[index];
-        let mut origin = stored.origin(&self.whole);
+        let mut origin =
+            Origin { lacks_checksum: false, is_interleaved: blocks.unfinished > 1, ..stored.origin(&self.whole) };
         let name = match blocks.progress[index].bytes {
             0 => stored.namespace(),
             bytes => format!("{} from its byte {bytes} on", stored.namespace()),

@@ -21,6 +21,8 @@ pub struct Member {
     /// Its length, if a container says so.
     pub size: Option<u64>,
     pub is_compressed: bool,
+    /// Whether its container checks it once it is read to its end.
+    pub(super) has_checksum: bool,
     /// Its format, if it has been looked into already and is nothing but documents.
     pub(super) plain: Option<Format>,
     pub(in crate::input) promise: Promise,
@@ -40,7 +42,16 @@ pub enum Promise {
 impl Member {
     pub fn on_disk(source: Source, file: String) -> Self {
         let is_compressed = name::is_compressed(&file);
-        Self { source, file, inner: None, size: None, is_compressed, plain: None, promise: Promise::None }
+        Self {
+            source,
+            file,
+            inner: None,
+            size: None,
+            is_compressed,
+            has_checksum: false,
+            plain: None,
+            promise: Promise::None,
+        }
     }
 
     /// The file at `path` inside this one.
@@ -103,7 +114,8 @@ impl Member {
             (source, _, &Promise::Holds(size, checksum)) => source.feed(origin, skips_invalid).and_then(|feed| {
                 let inner = if let Bytes::Stream(inner) = feed.bytes { inner } else { source.raw()? };
                 let checked = Checked { inner, read: 0, size, digest: Default::default(), checksum };
-                Ok(Feed { bytes: Bytes::Stream(Box::new(checked)), ..feed })
+                let origin = Origin { lacks_checksum: false, ..feed.origin };
+                Ok(Feed { origin, format: feed.format, bytes: Bytes::Stream(Box::new(checked)) })
             }),
             (Source::Path(path), Some(format), _) => {
                 File::open(path).map(|file| Feed { origin, format, bytes: Bytes::File(file, 0) }).map_err(Into::into)

@@ -279,7 +279,8 @@ impl Stored {
             member: file.inner.clone(),
             db: self.db.clone(),
             collection,
-            ..Origin::default()
+            lacks_checksum: !file.has_checksum,
+            is_interleaved: false,
         }
     }
 

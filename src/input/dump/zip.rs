@@ -47,7 +47,7 @@ pub fn list(whole: &Member, mut unpacked: Unpacked, temp_dir: &Path) -> Result<V
             };
             Ok(Box::new(Checked { inner: CrcReader::new(inner), crc }) as _)
         };
-        members.push(whole.within(&path, Source::Member(Arc::new(open)), file.size()));
+        members.push(Member { has_checksum: true, ..whole.within(&path, Source::Member(Arc::new(open)), file.size()) });
     }
     members.sort_by(|a, b| a.name().cmp(b.name()));
     Ok(members)

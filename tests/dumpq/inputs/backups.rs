@@ -239,6 +239,19 @@ fn a_bad_percona_backup_is_refused() {
 }
 
 #[test]
+fn an_early_stop_still_meets_the_checksum() {
+    let (many, args) = (numbered(15_000), ["{$limit: 1}", "-c", "a*", "--task-size=4K"]);
+    let mut backup = percona("", <[u8]>::to_vec);
+    backup[1].1 = spoil(&many, "xxx");
+    ends(&backup, &["{$limit: 1}", "-c", "a.gz"], 1, &["checksum"]);
+    let interleaved = archive(&[("db", "a", &many), ("db", "ab", &many)], 500);
+    let zipped = zip(&files([("db/a.bson", &many)]), zip::CompressionMethod::Stored);
+    for whole in [interleaved, zipped] {
+        Scratch::default().pipe(&args, spoil(&whole, "xxx")).fails(1, &["checksum"]);
+    }
+}
+
+#[test]
 fn a_database_may_have_a_collection_named_oplog() {
     let backup = files([
         ("oplog.bson", &numbered(5)),
