@@ -50,6 +50,7 @@ impl Options {
     }
 
     fn parse(mut self, texts: &mut Texts) -> Result<(Statement, Vec<PathBuf>)> {
+        texts.evaluator = Some(crate::script::build);
         // All are parsed before any is defined, so that one value cannot name another.
         let mut arguments: Vec<_> =
             self.arg.into_iter().map(|(name, text)| (name, Value::from(&*text.leak()))).collect();

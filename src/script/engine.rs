@@ -40,6 +40,18 @@ pub struct Engine {
     has_scope: Cell<bool>,
 }
 
+/// QuickJS's own library for files and processes is not linked in, and no module loader is set.
+pub fn runtime() -> Thrown<Runtime> {
+    static ZONE: Once = Once::new();
+    // SAFETY: Rust's readers of the environment share a lock with this. The only other is the C library, on
+    // behalf of a script, and none runs before this is done.
+    ZONE.call_once(|| unsafe { std::env::set_var("TZ", "UTC0") });
+    let runtime = Runtime::new()?;
+    runtime.set_memory_limit(HEAP_SIZE);
+    runtime.set_max_stack_size(STACK_SIZE);
+    Ok(runtime)
+}
+
 impl Engine {
     #[inline]
     pub fn here() -> Thrown<&'static Self> {
@@ -50,16 +62,9 @@ impl Engine {
         })
     }
 
-    /// QuickJS's own library for files and processes is not linked in, and no module loader is set.
     #[cold]
     fn new() -> Thrown<Self> {
-        static ZONE: Once = Once::new();
-        // SAFETY: Rust's readers of the environment share a lock with this. The only other is the C library, on
-        // behalf of a script, and none runs before this is done.
-        ZONE.call_once(|| unsafe { std::env::set_var("TZ", "UTC0") });
-        let runtime = Runtime::new()?;
-        runtime.set_memory_limit(HEAP_SIZE);
-        runtime.set_max_stack_size(STACK_SIZE);
+        let runtime = runtime()?;
         let context = Box::leak(Box::new(Context::full(&runtime)?));
         // SAFETY: the context is never freed, and only this thread can reach it.
         let ctx = unsafe { Ctx::from_raw(context.as_raw()) };

@@ -1,8 +1,9 @@
-//! JavaScript, on an embedded QuickJS: map-reduce, `$function`, `$accumulator` and `$where`.
+//! JavaScript, on an embedded QuickJS: map-reduce, `$function`, `$accumulator`, `$where`, and scripts that build a query.
 //!
 //! A thread makes its own engine when it first calls a function, and compiles each function once. Only BSON values
 //! pass between threads, so scripts are stages, expressions and accumulators like any other.
 
+mod build;
 mod class;
 mod convert;
 mod counts;
@@ -14,6 +15,7 @@ mod operators;
 mod reducer;
 mod source;
 
+pub use build::build;
 pub use counts::Counts;
 pub use map_reduce::STAGES;
 pub use operators::{ACCUMULATORS, EXPRESSIONS, QUERIES};

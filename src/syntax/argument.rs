@@ -33,12 +33,17 @@ impl Argument {
         Self::of(spec).or_else(|| children(spec).find_map(Self::within))
     }
 
+    /// `spec` without its own mark.
+    pub fn unmarked(spec: Spec) -> Spec {
+        Self::of(spec).map_or(spec, |argument| argument.value)
+    }
+
     /// Marks a value that was made of this one.
     pub fn mark(self, value: Spec, arena: &'static Arena) -> Spec {
         Value::document([(MARK, Value::Null), (self.name, value)], arena)
     }
 
-    fn refuse(self, reason: &str) -> anyhow::Error {
+    pub fn refuse(self, reason: &str) -> anyhow::Error {
         fault(self.name, format!("{} is data, {reason}", self.name.as_bstr()))
     }
 
@@ -64,7 +69,7 @@ fn children(spec: Spec) -> impl Iterator<Item = Spec> {
 }
 
 /// A copy of a document or an array with each value changed. Items have no name.
-fn map(spec: Spec, arena: &'static Arena, change: impl Fn(&'static [u8], Spec) -> Result<Spec>) -> Result<Spec> {
+pub fn map(spec: Spec, arena: &'static Arena, change: impl Fn(&'static [u8], Spec) -> Result<Spec>) -> Result<Spec> {
     Ok(match spec {
         Value::Document(fields) => {
             let fields = fields.iter().map(|field| Ok((field.name, change(field.name, field.value)?)));

@@ -3,16 +3,19 @@
 use anyhow::{Result, bail};
 use bstr::ByteSlice;
 
-use super::driver::Query;
+use super::driver::{Api, Query};
 use super::lexer::fault;
+use super::token::is_among;
 use crate::error::suggestion;
-use crate::value::{Arena, Document, Path, Spec, Value};
+use crate::value::{Arena, Document, Field, Path, Spec, Value};
 
 /// What to run. What the text does not give is missing.
 #[derive(Default)]
 pub struct Statement {
     pub db: Option<String>,
     pub collection: Option<String>,
+    /// Whether `collection` is only what a Mongoose model's name suggests, and so gives way to any other choice.
+    pub is_collection_guessed: bool,
     /// An array.
     pub stages: Spec,
     /// Documents of variables. A later one overrides an earlier.
@@ -31,13 +34,29 @@ impl Statement {
     }
 }
 
-/// Options that only a server has a use for, and those that every command takes.
+/// Options that every command takes, and those that only a server or a driver has a use for.
 const COMMON_OPTIONS: &str = "let collation explain hint allowDiskUse allow_disk_use cursor batchSize batch_size \
-    singleBatch comment maxTimeMS max_time_ms maxAwaitTimeMS noCursorTimeout no_cursor_timeout allowPartialResults \
-    readConcern readPreference writeConcern bypassDocumentValidation session lsid $db $readPreference $clusterTime";
+    comment maxTimeMS max_time_ms maxAwaitTimeMS timeoutMS noCursorTimeout no_cursor_timeout allowPartialResults \
+    allow_partial_results readConcern readPreference writeConcern bypassDocumentValidation session lean";
+
+/// What sessions, transactions and routers add to a command.
+const SESSION_FIELDS: &str = "lsid txnNumber txnRetryCounter autocommit startTransaction startOrContinueTransaction \
+    coordinator stmtId apiVersion apiStrict apiDeprecationErrors shardVersion databaseVersion clientOperationKey \
+    mayBypassWriteBlocking maxTimeMSOpOnly usesDefaultMaxTimeMS fromMongos fromRouter runtimeConstants term \
+    includeQueryStatsMetrics originalQueryShapeHash querySettings versionContext requestGossipRoutingCache \
+    collectionUUID oplogReplay readOnce useNewUpsert $clusterTime $readPreference $queryOptions $client";
+
+/// Options that change the results unless they are off.
+const SWITCHES: &str = "returnKey showRecordId tailable awaitData needsMerge snapshot min max rawData fields";
+
+const FIND_OPTIONS: &str = "filter projection sort skip limit singleBatch";
+
+pub fn is_find_option(name: &[u8]) -> bool {
+    [FIND_OPTIONS, COMMON_OPTIONS, SWITCHES].iter().any(|names| is_among(name, names))
+}
 
 /// The query's marked arguments have been resolved.
-pub fn lower(Query { db, command, is_counted }: Query, arena: &'static Arena) -> Result<Statement> {
+pub fn lower(Query { db, command, is_counted, api }: Query, arena: &'static Arena) -> Result<Statement> {
     let Some(verb) = command.iter().next() else { bail!("the command is empty") };
     let mut stages = Stages { list: Vec::new(), command, arena };
     match verb.name {
@@ -57,12 +76,21 @@ pub fn lower(Query { db, command, is_counted }: Query, arena: &'static Arena) ->
     Ok(Statement {
         db: db.or(command.get("$db").as_bytes()).and_then(name),
         collection: verb.value.as_bytes().and_then(name),
-        variables: [stages.option("let")].into_iter().filter(|spec| !spec.is_missing()).collect(),
+        is_collection_guessed: api == Api::Mongoose,
+        variables: stages.variables().into_iter().collect(),
         collation: stages.option("collation"),
         hint: Some(stages.option("hint")).filter(|hint| hint.member("$natural").is_missing()).unwrap_or_default(),
         explain: stages.option("explain").is_true(),
         stages: Value::array(stages.list, arena),
     })
+}
+
+/// How many documents a server sends first, unless it is told.
+const FIRST_BATCH: i64 = 101;
+
+/// The direction in `{$natural: …}`.
+fn natural_order(order: Spec) -> Option<i64> {
+    order.as_document().filter(|order| order.len() == 1)?.get("$natural").as_i64().filter(|n| matches!(n, 1 | -1))
 }
 
 struct Stages {
@@ -81,9 +109,25 @@ impl Stages {
         }
     }
 
+    /// A router passes on its clock among the variables, which a run sets for itself.
+    fn variables(&self) -> Option<Spec> {
+        let given = self.option("let");
+        let Value::Document(variables) = given else { return Some(given).filter(|it| !it.is_missing()) };
+        let own = variables.iter().filter(|field| !is_among(field.name, "NOW CLUSTER_TIME"));
+        Some(Value::document(own.map(|field| (field.name, field.value)), self.arena))
+    }
+
     fn check_options(&self, own: &str) -> Result<()> {
         let known = || own.split(' ').chain(COMMON_OPTIONS.split(' '));
-        match self.command.iter().skip(1).find(|field| !known().any(|name| name.as_bytes() == field.name)) {
+        let is_accepted = |Field { name, value }: &Field| match name {
+            // Outside a log, such a field is more likely a stage that has slipped out of its array.
+            [b'$', rest @ ..] if !self.command.get("$db").is_missing() => {
+                !is_among(rest, "truncated _resumeAfter _startAt _requestResumeToken")
+            }
+            _ if is_among(name, SWITCHES) => !value.is_true() || value.as_document().is_some_and(Document::is_empty),
+            _ => [own, COMMON_OPTIONS, SESSION_FIELDS].iter().any(|names| is_among(name, names)),
+        };
+        match self.command.iter().skip(1).find(|field| !is_accepted(field)) {
             Some(field) => {
                 let near = suggestion(field.name, known());
                 Err(fault(field.name, format!("the option {:?} is not supported{near}", field.name.as_bstr())))
@@ -105,21 +149,23 @@ impl Stages {
 
     fn aggregate(&mut self) -> Result<()> {
         self.check_options("pipeline")?;
+        if natural_order(self.option("hint")) == Some(-1) {
+            self.reverse([0, 0])?;
+        }
         let pipeline = self.command.get("pipeline");
         self.list.extend(pipeline.as_array().ok_or_else(|| pipeline.expected("an array of stages"))?);
         Ok(())
     }
 
     fn find(&mut self) -> Result<()> {
-        self.check_options("filter projection sort skip limit")?;
+        self.check_options(FIND_OPTIONS)?;
         let (filter, sort) = (self.option("filter"), self.option("sort"));
         self.add("find filter", filter);
-        let order = if sort.is_missing() { self.option("hint") } else { sort };
-        match order.as_document().filter(|order| order.len() == 1).map(|order| order.get("$natural").as_i64()) {
-            Some(Some(1)) => {}
-            Some(Some(-1)) => self.reverse()?,
-            _ => self.add("$sort", sort),
+        let by_fields = if natural_order(sort).is_some() { Value::Missing } else { sort };
+        if natural_order(sort).or(natural_order(self.option("hint"))) == Some(-1) {
+            self.reverse(if by_fields.is_missing() { self.bounds()? } else { [0, 0] })?;
         }
+        self.add("$sort", by_fields);
         self.slice()?;
         let projection = self.option("projection");
         if !projection.is_missing() {
@@ -135,7 +181,13 @@ impl Stages {
             Value::Missing => Ok(0),
             count => count.as_i64().ok_or_else(|| count.expected(&format!("a whole number for {name}"))),
         };
-        Ok([count("skip")?, count("limit")?.saturating_abs()])
+        let batch = match count("batchSize")? {
+            _ if !self.option("singleBatch").is_true() => 0,
+            0 => FIRST_BATCH,
+            size => size,
+        };
+        let limits = [count("limit")?.saturating_abs(), batch].into_iter().filter(|limit| *limit != 0);
+        Ok([count("skip")?, limits.min().unwrap_or(0)])
     }
 
     fn slice(&mut self) -> Result<()> {
@@ -145,8 +197,9 @@ impl Stages {
         Ok(())
     }
 
-    fn reverse(&mut self) -> Result<()> {
-        let kept = match self.bounds()? {
+    /// Only the documents that `bounds` cover are kept.
+    fn reverse(&mut self, bounds: [i64; 2]) -> Result<()> {
+        let kept = match bounds {
             [_, 0] => "{$push: '$$ROOT'}".to_owned(),
             [skip, limit] => format!("{{$lastN: {{input: '$$ROOT', n: {}}}}}", skip.saturating_add(limit)),
         };
@@ -198,8 +251,8 @@ impl Stages {
     }
 
     fn map_reduce(&mut self) -> Result<()> {
-        self.check_options("map reduce finalize query sort limit scope out jsMode verbose")?;
-        let names = ["map", "reduce", "finalize", "query", "sort", "limit", "scope", "out"];
+        self.check_options("map reduce finalize query sort limit scope out reduceEarly jsMode verbose")?;
+        let names = ["map", "reduce", "finalize", "query", "sort", "limit", "scope", "out", "reduceEarly"];
         self.add("mapReduce", Value::document(names.map(|name| (name, self.option(name))), self.arena));
         Ok(())
     }

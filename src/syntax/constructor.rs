@@ -60,7 +60,7 @@ pub const TYPES: Functions = &[
     (&["Timestamp"], timestamp),
     (&["MinKey"], |call| call.bind([]).map(|[]| Value::MinKey)),
     (&["MaxKey"], |call| call.bind([]).map(|[]| Value::MaxKey)),
-    (&["RegExp", "BSONRegExp", "Regex", "re.compile"], regex),
+    (&["RegExp", "BSONRegExp", "Regex"], regex),
     (&["Code"], |call| match call.bind(["code", "scope?"])? {
         [code, Value::Document(scope)] => Ok(Value::CodeWithScope(CodeWithScope::new(text(code)?, scope, call.arena))),
         [code, Value::Missing] => text(code).map(Value::Code),
@@ -88,8 +88,8 @@ pub fn constant(name: &[u8]) -> Option<Value<'static>> {
         b"false" => Value::Bool(false),
         b"null" => Value::Null,
         b"undefined" => Value::Undefined,
-        b"NaN" => Value::Double(f64::NAN),
-        b"Infinity" => Value::Double(f64::INFINITY),
+        b"NaN" | b"nan.0" => Value::Double(f64::NAN),
+        b"Infinity" | b"inf.0" => Value::Double(f64::INFINITY),
         b"MinKey" => Value::MinKey,
         b"MaxKey" => Value::MaxKey,
         _ => return None,
@@ -224,7 +224,7 @@ fn timestamp<'a>(call: &Call<'a>) -> Result<Value<'a>> {
     Ok(Value::Timestamp(half(seconds)? << 32 | half(increment)?))
 }
 
-fn regex<'a>(call: &Call<'a>) -> Result<Value<'a>> {
+pub fn regex<'a>(call: &Call<'a>) -> Result<Value<'a>> {
     let (pattern, flags) = match call.bind(["pattern", "flags?"])? {
         [regex @ Value::Regex(_), Value::Missing] => return Ok(regex),
         [Value::Regex(regex), flags] => (regex.pattern(), flags),

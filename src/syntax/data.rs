@@ -43,7 +43,16 @@ impl<'a> Lexer<'a> {
                 let date = self.take_while(|byte| byte.is_ascii_alphanumeric() || b"-:.".contains(&byte));
                 extended::date(date).map(Value::Date).at(rest)
             }
-            _ if self.eat("-Infinity") => Ok(Value::Double(f64::NEG_INFINITY)),
+            // Old versions of mongoexport sign either infinity, and Robo 3T prints them as C does.
+            [sign @ (b'-' | b'+'), b'I' | b'i' | b'n', ..] => {
+                self.at += 1;
+                let size = self.named().and_then(constructor::double)?;
+                Ok(Value::Double(if *sign == b'-' && !size.is_nan() { -size } else { size }))
+            }
+            [b'+'] => {
+                self.at += 1;
+                Err(self.unexpected("a value"))
+            }
             [b'-' | b'0'..=b'9', ..] => self.number(),
             _ => self.named(),
         }
@@ -98,6 +107,11 @@ impl<'a> Lexer<'a> {
         }
         let unknown = || fault(name, format!("expected a value, found the word {:?}", name.as_bstr()));
         if !self.ahead().starts_with(b"(") {
+            let name = match name {
+                b"inf" => b"Infinity",
+                b"nan" => &b"NaN"[..],
+                _ => name,
+            };
             return constructor::constant(name).ok_or_else(unknown);
         }
         let build = constructor::find(constructor::TYPES, name).ok_or_else(unknown)?;

@@ -5,41 +5,15 @@ use bstr::ByteSlice;
 
 use super::argument::{self, Argument, Place};
 use super::constructor::{self, Call};
-use super::lexer::{check_depth, fault};
+use super::driver::Term;
+use super::lexer::{Dialect, check_depth, fault};
 use super::library;
 use super::script::Parser;
-use crate::error::{Mark, suggestion};
+use crate::error::Mark;
 use crate::value::{Document, Spec, Value};
 
-/// What an expression gives.
-#[derive(Clone, Copy)]
-pub enum Term {
-    Value(Spec),
-    /// A `timedelta`, or a zone's offset, in milliseconds.
-    Duration(f64),
-    Client,
-    Database(Option<&'static [u8]>),
-    Collection(Option<&'static [u8]>, &'static [u8]),
-    /// The results of the script's one query.
-    Results,
-    /// `printjson` and its kin, which do what dumpq does anyway.
-    Printer,
-}
-
 /// Binary operators and how tightly each binds.
-const OPERATORS: [(&str, u8); 7] = [("**", 4), ("*", 3), ("/", 3), ("%", 3), ("+", 2), ("-", 2), ("|", 1)];
-
-impl Term {
-    pub fn value(self, place: &[u8]) -> Result<Spec> {
-        match self {
-            Self::Value(value) => Ok(value),
-            Self::Duration(_) => Err(fault(place, "a timedelta can only be added to or taken from a date")),
-            Self::Results => Err(fault(place, "the results of a query cannot be used as a value; use $lookup")),
-            Self::Collection(..) => Err(fault(place, "a collection needs a query, such as .find()")),
-            _ => Err(fault(place, "expected a value")),
-        }
-    }
-}
+const OPERATORS: [(&str, u8); 8] = [("**", 4), ("*", 3), ("//", 3), ("/", 3), ("%", 3), ("+", 2), ("-", 2), ("|", 1)];
 
 impl Parser<'_> {
     pub fn value(&mut self) -> Result<Spec> {
@@ -53,7 +27,8 @@ impl Parser<'_> {
         loop {
             let place = self.lexer.ahead();
             match OPERATORS.iter().find(|(operator, _)| place.starts_with(operator.as_bytes())) {
-                Some(&(operator, power)) if power >= least && !place.starts_with(b"/*") => {
+                _ if matches!(place, [b'/', b'*', ..] | [b'+', b'+', ..] | [b'-', b'-', ..]) => return Ok(left),
+                Some(&(operator, power)) if power >= least => {
                     self.lexer.at += operator.len();
                     let right = self.nested(power + u8::from(operator != "**"))?;
                     left = self.operate(left, operator, right, place).at(place)?;
@@ -77,34 +52,39 @@ impl Parser<'_> {
             other => other.value(place),
         };
         let (a, b) = (operand(left)?, operand(right)?);
-        let (x, y) = (Argument::of(a).map_or(a, |it| it.value), Argument::of(b).map_or(b, |it| it.value));
+        let (x, y, dialect) = (Argument::unmarked(a), Argument::unmarked(b), self.lexer.dialect);
         let result = match (left, x, operator, right) {
             (_, Value::Date(date), "+" | "-", Term::Duration(length)) => {
-                let moved = library::arithmetic(Value::Long(date), operator, Value::Double(length))?;
+                let moved = library::arithmetic(Value::Long(date), operator, Value::Double(length), dialect)?;
                 Value::Date(constructor::whole(moved)?)
             }
             (Term::Duration(_), _, "+" | "-", Term::Duration(_))
             | (Term::Duration(_), _, "*" | "/", Term::Value(_))
             | (Term::Value(_), _, "*", Term::Duration(_)) => {
-                return constructor::double(library::arithmetic(x, operator, y)?).map(Term::Duration);
+                return constructor::double(library::arithmetic(x, operator, y, dialect)?).map(Term::Duration);
             }
-            _ => {
-                left.value(place).and(right.value(place)).and_then(|_| library::operate(x, operator, y, self.arena))?
-            }
+            _ => left
+                .value(place)
+                .and(right.value(place))
+                .and_then(|_| library::operate(x, operator, y, dialect, self.arena))?,
         };
         self.charge(result.as_bytes().map_or(0, <[u8]>::len) + result.as_array().map_or(0, |it| it.len() * 24), place)?;
         Ok(Term::Value(match (a, result) {
-            // The author has chosen how the text starts, as in `"$" + field`.
-            (Value::String([_, ..]), _) => result,
-            (_, Value::Array(_)) => {
-                library::operate(argument::open(a, self.arena)?, "+", argument::open(b, self.arena)?, self.arena)?
-            }
+            // The author has asked for a field, as in `"$" + field`.
+            (Value::String([b'$', ..]), _) => result,
+            (_, Value::Array(_)) => library::operate(
+                argument::open(a, self.arena)?,
+                "+",
+                argument::open(b, self.arena)?,
+                dialect,
+                self.arena,
+            )?,
             _ => Argument::of(a).or(Argument::of(b)).map_or(result, |it| it.mark(result, self.arena)),
         }))
     }
 
     fn operand(&mut self) -> Result<Term> {
-        while self.lexer.eat_word("await") || self.lexer.eat_word("new") {}
+        self.lexer.eat_word(if self.lexer.dialect == Dialect::Python { "await" } else { "new" });
         if let Some(code) = self.lexer.function()? {
             return Ok(Term::Value(Value::Code(code)));
         }
@@ -117,6 +97,7 @@ impl Parser<'_> {
                 }
                 Term::Value(number)
             }
+            [b'+', b'+', ..] | [b'-', b'-', ..] => return Err(self.lexer.unexpected("a value")),
             [sign @ (b'-' | b'+'), ..] => {
                 self.lexer.at += 1;
                 let factor = Term::Value(Value::Int(if *sign == b'-' { -1 } else { 1 }));
@@ -128,6 +109,7 @@ impl Parser<'_> {
             [b'{', ..] => Term::Value(self.document()?),
             [b'[', ..] => Term::Value(self.array()?),
             [b'(', ..] => self.parenthesized()?,
+            [b'/', b'/', ..] => return Err(fault(start, "this text is Python, where a comment starts with #")),
             [b'/', ..] => Term::Value(self.lexer.regex()?),
             _ => match self.string()? {
                 Some(string) => Term::Value(string),
@@ -188,14 +170,15 @@ impl Parser<'_> {
         if name.is_empty() {
             return Err(self.lexer.unexpected("a value"));
         }
+        if let Some(value) = self.lexer.logged_value(name) {
+            return Ok(Term::Value(value));
+        }
         if !self.lexer.ahead().starts_with(b"(") {
             return names.find_map(constant).ok_or_else(|| self.unknown(first));
         }
         let (call, terms) = self.call(name)?;
-        names.find_map(|name| self.function(name, &call, &terms).at(call.name).transpose()).unwrap_or_else(|| {
-            let known = [constructor::TYPES, library::FUNCTIONS].into_iter().flatten().flat_map(|row| row.0).copied();
-            Err(fault(name, format!("unknown function {}{}", name.as_bstr(), suggestion(name, known))))
-        })
+        let term = names.find_map(|name| self.function(name, &call, &terms).at(call.name).transpose());
+        term.unwrap_or_else(|| Err(library::unknown_function(name)))
     }
 
     /// The arguments of a call, and apart from them those that are no values.
@@ -225,35 +208,27 @@ impl Parser<'_> {
     fn function(&mut self, name: &[u8], call: &Call<'static>, others: &[Term]) -> Result<Option<Term>> {
         Ok(Some(match (name, call.args, others) {
             (_, [], [results]) => *results,
-            (b"MongoClient" | b"AsyncMongoClient" | b"MongoClient.connect" | b"Mongo", ..) => Term::Client,
-            (b"use", ..) => self.use_database(self.name_of(call.only()?)?),
-            (b"Date.now", [], _) => Term::Value(Value::integer(self.now)),
-            (b"Date" | b"ISODate", [], _) | (b"datetime.now" | b"datetime.utcnow" | b"datetime.today", ..) => {
-                Term::Value(Value::Date(self.now))
+            (b"list" | b"tuple", [items], _) if Argument::unmarked(*items).as_array().is_some() => Term::Value(*items),
+            (b"MongoClient" | b"AsyncMongoClient" | b"Mongo", ..) => Term::Client,
+            (b"use", ..) => self.use_database(self.session.name_of(call.only()?)?),
+            (b"Date.now", [], _) => Term::Value(Value::integer(self.session.now)),
+            (b"datetime.now" | b"datetime.utcnow" | b"datetime.today", ..) => {
+                Term::Value(Value::Date(self.session.now))
             }
-            (b"SON" | b"dict" | b"OrderedDict" | b"Collation", ..) => Term::Value(self.dictionary(call)?),
+            (b"SON" | b"dict" | b"OrderedDict" | b"Collation", ..) => Term::Value(self.session.dictionary(call)?),
             _ if matches!(constant(name), Some(Term::Printer)) => Term::Printer,
-            _ => {
-                let build = constructor::find(constructor::TYPES, name);
-                let Some(build) = build.or_else(|| constructor::find(library::FUNCTIONS, name)) else {
-                    return Ok(None);
-                };
-                let all = Value::array(call.args.iter().copied().chain([call.keywords.into()]), self.arena);
-                let plain =
-                    argument::resolve(all, Place::Data, self.arena)?.as_array().map(|it| it.to_slice(self.arena));
-                let Some([args @ .., Value::Document(keywords)]) = plain else { return Ok(None) };
-                match (name, Call { args, keywords: *keywords, ..*call }.run(build)?) {
-                    (b"timedelta" | b"timezone", length) => Term::Duration(constructor::double(length)?),
-                    // The author has asked for a pattern.
-                    (_, regex @ Value::Regex(_)) => Term::Value(regex),
-                    (_, value) => Term::Value(Argument::within(all).map_or(value, |it| it.mark(value, self.arena))),
+            _ => match (name, self.session.construct(name, call)?) {
+                (_, None) => return Ok(None),
+                (b"timedelta" | b"timezone", Some(length)) => {
+                    Term::Duration(constructor::double(Argument::unmarked(length))?)
                 }
-            }
+                (_, Some(value)) => Term::Value(value),
+            },
         }))
     }
 
     fn member(&mut self, term: Term, key: Spec) -> Result<Term> {
-        let Term::Value(value) = term else { return self.namespace(term, self.name_of(key)?) };
+        let Term::Value(value) = term else { return self.session.member(term, self.session.name_of(key)?) };
         let argument = Argument::of(value);
         let member = match (argument.map_or(value, |it| it.value), key) {
             (Value::Document(document), Value::String(name)) => document.get(name),
@@ -265,7 +240,7 @@ impl Parser<'_> {
     }
 
     fn method(&mut self, term: Term, call: &Call<'static>) -> Result<Term> {
-        let Term::Value(value) = term else { return self.driver_method(term, call) };
+        let Term::Value(value) = term else { return self.session.method(term, call) };
         let argument = Argument::of(value);
         let result = match (argument.map_or(value, |it| it.value), call.name, call.args) {
             (Value::Date(date), b"getTime" | b"valueOf", []) => Value::integer(date),
@@ -273,8 +248,11 @@ impl Parser<'_> {
             (Value::Date(date), b"toISOString", []) => {
                 Value::string(format!("{:.3}", jiff::Timestamp::from_millisecond(date)?), self.arena)
             }
-            (Value::Code(code), b"toString", []) => Value::String(code),
-            (Value::Array(_), b"concat", [more]) => return self.operate(term, "+", Term::Value(*more), call.name),
+            (Value::Document(fields), b"items", []) => {
+                let pairs =
+                    fields.iter().map(|field| Value::array([Value::String(field.name), field.value], self.arena));
+                Value::array(pairs, self.arena)
+            }
             _ => anyhow::bail!("the method {}() is not supported on values", call.name.as_bstr()),
         };
         Ok(Term::Value(argument.map_or(result, |it| it.mark(result, self.arena))))

@@ -87,7 +87,7 @@ impl<'a> Lexer<'a> {
         Ok(true)
     }
 
-    fn skip_string(&mut self, quote: u8) -> Result<()> {
+    pub fn skip_string(&mut self, quote: u8) -> Result<()> {
         let start = self.rest();
         self.at += 1;
         while let Some(at) = self.rest().find_byteset([quote, b'\\', b'$', b'\n']) {

@@ -10,9 +10,10 @@ use crate::value::{Arena, ArenaVec, MAX_DEPTH, Regex, Value};
 pub enum Dialect {
     /// What the shells print.
     Data,
-    /// A script that so far could be JSON or Python.
-    Script,
     JavaScript,
+    Python,
+    /// A script that does not show its language, and so may hold nothing that the two read differently.
+    Either,
 }
 
 pub struct Lexer<'a> {
@@ -57,23 +58,34 @@ impl<'a> Lexer<'a> {
         &rest[..length]
     }
 
-    /// Steps over space and comments, and gives the text from the next token on.
-    pub fn ahead(&mut self) -> &'a [u8] {
+    /// Steps over space, and gives the text after it.
+    #[inline]
+    pub fn skip_space(&mut self) -> &'a [u8] {
         let is_script = self.dialect != Dialect::Data;
         loop {
             self.take_while(|byte| byte.is_ascii_whitespace());
             let rest = self.rest();
-            let line = || rest.find_byteset("\r\n").unwrap_or(rest.len());
             self.at += match rest {
-                [b'/', b'/', ..] => line(),
-                [b'/', b'*', comment @ ..] if let Some(length) = comment.find("*/") => length + 4,
-                [b'#', ..] if is_script => line(),
                 [b'\\', b'\r' | b'\n', ..] if is_script => 2,
                 // Web pages and chat programs put in no-break and zero-width spaces.
                 [0x80..=0xff, ..] if is_script => match bstr::decode_utf8(rest) {
                     (Some(c), length) if c.is_whitespace() || matches!(c, '\u{200b}' | '\u{feff}') => length,
                     _ => return rest,
                 },
+                _ => return rest,
+            };
+        }
+    }
+
+    /// Steps over space and comments, and gives the text from the next token on.
+    pub fn ahead(&mut self) -> &'a [u8] {
+        loop {
+            let rest = self.skip_space();
+            let line = || rest.find_byteset("\r\n").unwrap_or(rest.len());
+            self.at += match rest {
+                [b'/', b'/', ..] if self.dialect != Dialect::Python => line(),
+                [b'/', b'*', comment @ ..] if let Some(length) = comment.find("*/") => length + 4,
+                [b'#', ..] if self.dialect != Dialect::Data => line(),
                 _ => return rest,
             };
         }
@@ -170,7 +182,7 @@ impl<'a> Lexer<'a> {
                     }
                     from = self.at;
                 }
-                rest @ [b'$', b'{', ..] if is_template => return Err(fault(rest, "join strings with + instead")),
+                rest @ [b'$', b'{', ..] if is_template => return Err(fault(rest, "here, join strings with +")),
                 [b'\r' | b'\n', ..] if is_triple || is_template => self.at += 1,
                 [] | [b'\r' | b'\n', ..] => {
                     let is_curly = ["”", "’"].iter().any(|curly| self.text[from..self.at].contains_str(curly));
@@ -195,8 +207,11 @@ impl<'a> Lexer<'a> {
     fn escape(&mut self) -> Result<Option<char>> {
         let start = self.rest();
         self.at += 2;
+        let is_python = self.dialect == Dialect::Python;
         let code = match start[1] {
-            byte @ (b'"' | b'\'' | b'`' | b'\\' | b'/') => byte.into(),
+            byte @ (b'"' | b'\'' | b'\\') => byte.into(),
+            byte @ (b'`' | b'/') if !is_python => byte.into(),
+            b'a' if is_python => 7,
             b'b' => 8,
             b't' => 9,
             b'n' => 10,
@@ -214,12 +229,13 @@ impl<'a> Lexer<'a> {
             b'u' => self.utf16()?,
             _ if self.dialect == Dialect::Data => return Err(fault(start, "unknown escape in a string")),
             b'\n' => return Ok(None),
-            b'U' if self.dialect == Dialect::Script => self.hexadecimal(8)?,
+            b'N' if is_python => return Err(fault(start, "write the character itself")),
+            b'U' if is_python => self.hexadecimal(8)?,
             b'0'..=b'7' => return Err(fault(start, "write this escape as \\xNN, or double the backslash")),
             // Before any other character, JavaScript drops a backslash and Python keeps it.
             _ => {
                 self.at -= 1;
-                return Ok((self.dialect == Dialect::Script).then_some('\\'));
+                return Ok(is_python.then_some('\\'));
             }
         };
         Ok(Some(char::from_u32(code).unwrap_or(char::REPLACEMENT_CHARACTER)))
@@ -245,8 +261,8 @@ impl<'a> Lexer<'a> {
         })
     }
 
-    /// A number, with the minus sign that touches it.
-    pub fn number(&mut self) -> Result<Value<'a>> {
+    /// What is meant as a number, with the minus sign that touches it.
+    pub fn number_token(&mut self) -> &'a [u8] {
         let start = self.rest();
         self.at += usize::from(start[0] == b'-');
         while let [b'0'..=b'9' | b'.' | b'_', .., b'e' | b'E'] =
@@ -256,7 +272,12 @@ impl<'a> Lexer<'a> {
         {
             self.at += 1;
         }
-        let token = start[..start.len() - self.rest().len()].to_str_lossy();
+        &start[..start.len() - self.rest().len()]
+    }
+
+    pub fn number(&mut self) -> Result<Value<'a>> {
+        let start = self.number_token();
+        let token = start.to_str_lossy();
         let number = if self.dialect == Dialect::Data { json_number(&token) } else { script_number(&token) };
         number.ok_or_else(|| fault(start, format!("{token} is not a valid number")))
     }
@@ -307,6 +328,8 @@ pub fn decimal_number(token: &str) -> Option<Value<'static>> {
 }
 
 fn json_number(token: &str) -> Option<Value<'static>> {
+    // Robo 3T and the server's text log put .0 after any double that has no fraction, even after an exponent.
+    let token = token.strip_suffix(".0").filter(|number| number.contains(['e', 'E'])).unwrap_or(token);
     let is_digit = |at: usize| token.as_bytes().get(at).is_some_and(u8::is_ascii_digit);
     let first = usize::from(token.starts_with('-'));
     let has_leading_zero = token[first..].starts_with('0') && is_digit(first + 1);
@@ -316,7 +339,8 @@ fn json_number(token: &str) -> Option<Value<'static>> {
 
 fn script_number(token: &str) -> Option<Value<'static>> {
     let token = token.replace('_', "").to_ascii_lowercase();
-    let (sign, digits) = token.strip_prefix('-').map_or((1, &*token), |digits| (-1, digits));
+    let token = token.strip_suffix(".0").filter(|number| number.contains('e')).unwrap_or(&token);
+    let (sign, digits) = token.strip_prefix('-').map_or((1, token), |digits| (-1, digits));
     let radix = match digits.as_bytes() {
         [b'0', b'x', ..] => 16,
         [b'0', b'o', ..] => 8,
@@ -324,7 +348,7 @@ fn script_number(token: &str) -> Option<Value<'static>> {
         // JavaScript reads 010 as eight, while 07 and 09 mean what they seem to.
         [b'0', b'0'..=b'9', b'0'..=b'9', ..] => return None,
         [.., b'n' | b'l'] => return token[..token.len() - 1].parse().ok().map(Value::Long),
-        _ => return decimal_number(&token),
+        _ => return decimal_number(token),
     };
     Some(Value::integer(sign * i64::from_str_radix(&digits[2..], radix).ok()?))
 }

@@ -1,15 +1,13 @@
 //! Strings, arrays and documents in a script.
 
 use anyhow::Result;
-use hashbrown::HashMap;
 
-use super::argument::{self, Argument, Place};
-use super::constructor::Call;
-use super::lexer::{Dialect, check_field_name, fault};
+use super::argument;
+use super::lexer::{Dialect, fault};
 use super::script::Parser;
 use crate::error::Mark;
-use crate::value::extended::{Setting, binary_of, interpret};
-use crate::value::{Document, Field, Spec, Value, join};
+use crate::value::extended::binary_of;
+use crate::value::{Field, Spec, Value, join};
 
 impl Parser<'_> {
     /// A string with any Python prefix, if one comes next.
@@ -66,26 +64,12 @@ impl Parser<'_> {
             let place = self.lexer.ahead();
             if self.lexer.eat("...") || self.lexer.eat("**") {
                 let more = self.value()?;
-                fields.extend(self.fields_of(more).at(place)?);
+                fields.extend(self.session.fields_of(more).at(place)?);
             } else {
                 fields.push(self.field()?);
             }
         }
-        let fields = self.without_repeats(fields);
-        let document = Document::new(fields).into();
-        // Only a small document can be Extended JSON, as in `{$date: day}`.
-        let argument = (fields.len() <= 2 && self.has_arguments()).then(|| Argument::within(document)).flatten();
-        let Some(argument) = argument else { return interpret(fields, Setting::Pipeline, self.arena).at(start) };
-        let plain = argument::resolve(document, Place::Data, self.arena)?.as_document().into_iter().flatten();
-        Ok(
-            match interpret(self.arena.alloc_slice_copy(&Vec::from_iter(plain)), Setting::Pipeline, self.arena)
-                .at(start)?
-            {
-                Value::Document(_) => document,
-                regex @ Value::Regex(_) => regex,
-                value => argument.mark(value, self.arena),
-            },
-        )
+        self.session.document(fields).at(start)
     }
 
     fn open(&mut self) -> Result<()> {
@@ -95,7 +79,9 @@ impl Parser<'_> {
 
     fn field(&mut self) -> Result<Field<'static>> {
         let start = self.lexer.rest();
-        let key = if let Some(key) = self.string()? {
+        let key = if self.lexer.dialect == Dialect::Python || start.starts_with(b"\"") || start.starts_with(b"'") {
+            self.value()?
+        } else if let Some(key) = self.string()? {
             key
         } else if start.starts_with(b"[") {
             let key = self.array()?;
@@ -107,7 +93,6 @@ impl Parser<'_> {
             } else if name.is_empty() {
                 return Err(self.lexer.unexpected("a field name"));
             }
-            self.lexer.dialect = Dialect::JavaScript;
             if let [b',' | b'}', ..] = self.lexer.ahead()
                 && let Some(term) = self.variable(name)?
             {
@@ -115,52 +100,8 @@ impl Parser<'_> {
             }
             Value::String(name)
         };
-        let name = self.name_of(key).at(start)?;
+        let name = self.session.name_of(key).at(start)?;
         self.lexer.expect(":")?;
         Ok(Field { name, value: self.value()? })
-    }
-
-    /// The name of a field, a collection or a database.
-    pub fn name_of(&self, spec: Spec) -> Result<&'static [u8]> {
-        let name = argument::resolve(spec, Place::Setting, self.arena)?;
-        check_field_name(name.as_bytes().ok_or_else(|| name.expected("a name"))?)
-    }
-
-    pub fn fields_of(&self, spec: Spec) -> Result<Document<'static>> {
-        argument::open(spec, self.arena)?.as_document().ok_or_else(|| spec.expected("a document"))
-    }
-
-    /// As in JavaScript and Python, a repeated name keeps its first place and its last value.
-    pub fn without_repeats(&self, fields: Vec<Field<'static>>) -> &'static [Field<'static>] {
-        let (mut places, mut kept) = (HashMap::new(), Vec::with_capacity(fields.len()));
-        for field in fields {
-            match *places.entry(field.name).or_insert(kept.len()) {
-                at if at == kept.len() => kept.push(field),
-                at => kept[at] = field,
-            }
-        }
-        self.arena.alloc_slice_copy(&kept)
-    }
-
-    /// Python's `dict(…)` and `SON(…)`.
-    pub fn dictionary(&self, call: &Call<'static>) -> Result<Spec> {
-        let mut fields = Vec::new();
-        for arg in call.args {
-            fields.extend(self.pairs(*arg)?);
-        }
-        fields.extend(call.keywords);
-        Ok(Document::new(self.without_repeats(fields)).into())
-    }
-
-    /// The fields of a document, or of a list of `(name, value)`, in which a lone name has the value 1.
-    pub fn pairs(&self, spec: Spec) -> Result<Vec<Field<'static>>> {
-        let Value::Array(pairs) = argument::open(spec, self.arena)? else {
-            return self.fields_of(spec).map(Vec::from_iter);
-        };
-        let field = |pair| match argument::open(pair, self.arena)? {
-            Value::Array(pair) if pair.len() == 2 => Ok(Field { name: self.name_of(pair.get(0))?, value: pair.get(1) }),
-            _ => Ok(Field { name: self.name_of(pair)?, value: Value::Int(1) }),
-        };
-        pairs.iter().map(field).collect()
     }
 }

@@ -1,25 +1,26 @@
-//! A script: variables and bare stages, or variables and one query.
+//! A plain script: variables and bare stages, or variables and one query.
+//!
+//! What it does not know is an error, on which JavaScript is left to the engine.
 
 use anyhow::{Error, Result};
 use bstr::ByteSlice;
 use hashbrown::HashMap;
 
 use super::argument::Argument;
-use super::driver::Query;
-use super::expression::Term;
+use super::driver::{Api, Collection, Query, Session, Term};
 use super::lexer::{Dialect, Lexer, check_depth, fault};
+use super::library;
 use super::source::Source;
-use crate::error::suggestion;
-use crate::value::{Arena, MAX_SIZE, Spec, Value};
+use crate::value::{Arena, MAX_SIZE, Spec};
+
+/// How much a script's values may add to its text when they are written out.
+const MAX_EXPANSION: usize = MAX_SIZE / 4;
 
 pub struct Parser<'s> {
     pub lexer: Lexer<'static>,
     pub arena: &'static Arena,
     pub source: &'s mut Source,
-    pub now: i64,
-    pub query: Option<Query>,
-    /// Whether the text is for the Node.js driver, whose `find` takes options in place of a projection.
-    pub is_for_node: bool,
+    pub session: Session,
     /// The deepest that the values read so far nest, with variables written out.
     pub deepest: usize,
     /// How much longer the text would be with variables written out.
@@ -38,25 +39,38 @@ struct Variable {
 /// What a script asks for.
 pub enum Script {
     Query(Query),
-    /// The values that stand alone in it, or else the last array that it gave a name.
+    /// The values that stand alone in it.
     Values(Vec<Spec>),
+    /// The values of its variables, if none stands alone.
+    Variables(Vec<Spec>),
+}
+
+pub fn check_expansion(size: usize, place: &[u8]) -> Result<()> {
+    match size > MAX_EXPANSION {
+        true => Err(fault(place, format!("the script's variables expand to more than {} MiB", MAX_EXPANSION >> 20))),
+        false => Ok(()),
+    }
+}
+
+pub fn stray(place: &[u8]) -> Error {
+    fault(place, "this value is no part of the query")
+}
+
+pub fn unbraced(stage: &[u8]) -> Error {
+    fault(stage, format!("a stage needs braces around it: {{{}: …}}", stage.as_bstr()))
+}
+
+pub fn check_assignable(name: &[u8], arguments: &[(String, Spec)]) -> Result<()> {
+    match arguments.iter().any(|(argument, _)| argument.as_bytes() == name) {
+        true => Err(fault(name, format!("{} has a value from the command line too", name.as_bstr()))),
+        false => Ok(()),
+    }
 }
 
 impl<'s> Parser<'s> {
-    pub fn new(source: &'s mut Source, arguments: &'s [(String, Spec)], now: i64, arena: &'static Arena) -> Self {
-        let lexer = Lexer::new(source.text, Dialect::Script, arena);
-        Self {
-            lexer,
-            arena,
-            source,
-            now,
-            query: None,
-            is_for_node: false,
-            deepest: 0,
-            expansion: 0,
-            arguments,
-            variables: HashMap::new(),
-        }
+    pub fn new(source: &'s mut Source, arguments: &'s [(String, Spec)], session: Session) -> Self {
+        let (lexer, arena) = (Lexer::new(source.text, session.dialect, session.arena), session.arena);
+        Self { lexer, arena, source, session, deepest: 0, expansion: 0, arguments, variables: HashMap::new() }
     }
 
     pub fn whole_value(mut self) -> Result<Spec> {
@@ -65,18 +79,16 @@ impl<'s> Parser<'s> {
     }
 
     pub fn script(mut self) -> Result<Script> {
-        let (mut values, mut first_place, mut last_array) = (Vec::new(), None, None);
+        let (mut values, mut first_place) = (Vec::new(), None);
         while let start @ [_, ..] = self.lexer.ahead() {
             if self.lexer.eat(";") || self.directive()? {
                 continue;
             }
-            if ["var", "let", "const"].iter().any(|keyword| self.lexer.eat_word(keyword)) {
-                self.lexer.dialect = Dialect::JavaScript;
+            if self.lexer.dialect != Dialect::Python {
+                _ = ["var", "let", "const"].iter().any(|keyword| self.lexer.eat_word(keyword));
             }
             if let Some(name) = self.assigned_name() {
-                if let Term::Value(array @ Value::Array(_)) = self.assign(name)? {
-                    last_array = Some(array);
-                }
+                self.assign(name)?;
             } else if let term @ (Term::Value(_) | Term::Duration(_) | Term::Collection(..)) = self.expression(0)? {
                 values.push(term.value(start)?);
                 first_place.get_or_insert(start);
@@ -86,36 +98,25 @@ impl<'s> Parser<'s> {
                 return Err(self.lexer.unexpected("`,`, `;` or the end"));
             }
         }
-        match (self.query, first_place) {
-            (Some(_), Some(place)) => Err(fault(place, "this value is no part of the query")),
+        match (self.session.query, first_place) {
+            (Some(_), Some(place)) => Err(stray(place)),
             (Some(query), None) => Ok(Script::Query(query)),
             (None, Some(_)) => Ok(Script::Values(values)),
-            (None, None) => Ok(Script::Values(last_array.into_iter().collect())),
+            (None, None) => Ok(Script::Variables(self.variables.values().flat_map(|it| it.term.value(b"")).collect())),
         }
     }
 
     /// Reads a statement that is no expression, if one comes next.
     fn directive(&mut self) -> Result<bool> {
+        if self.lexer.dialect != Dialect::JavaScript && self.lexer.eat_import() {
+            return Ok(true);
+        }
         let start = self.lexer.at;
         let (word, rest) = (self.lexer.name(), self.lexer.ahead());
         match word {
-            b"import" | b"from" => {
-                self.lexer.take_while(|byte| !b"({;\r\n".contains(&byte));
-                if let [b'(' | b'{', ..] = self.lexer.rest() {
-                    self.lexer.take_while(|byte| !b")}".contains(&byte));
-                    self.lexer.take_while(|byte| !b";\r\n".contains(&byte));
-                }
-            }
-            b"use" if !rest.starts_with(b"(") => {
+            b"use" if !matches!(rest, [b'(' | b'=' | b'.' | b'[', ..]) => {
                 let name = self.lexer.take_while(|byte| byte != b';' && !byte.is_ascii_whitespace());
                 self.use_database(name.trim_with(|c| c == '"' || c == '\''));
-            }
-            b"function" if !rest.starts_with(b"(") => {
-                let name = self.required_name()?;
-                self.lexer.at = start;
-                let code = self.lexer.function()?.unwrap_or_default();
-                self.variables
-                    .insert(name, Variable { term: Term::Value(Value::Code(code)), depth: 0, size: code.len() });
             }
             // Python's loop over the results, whose body can then only print them.
             b"for" if !rest.starts_with(b"(") => {
@@ -125,15 +126,13 @@ impl<'s> Parser<'s> {
                     return Err(fault(word, "a loop can only print the results of the query"));
                 }
             }
-            b"for" | b"while" | b"if" | b"def" | b"try" | b"with" => {
+            b"for" | b"while" | b"if" | b"def" | b"try" | b"with" | b"function" => {
                 return Err(fault(
                     word,
-                    format!("a script holds only variables and one query, not `{}`", word.as_bstr()),
+                    format!("Python may hold only variables and one query, not `{}`", word.as_bstr()),
                 ));
             }
-            [b'$', ..] if rest.starts_with(b":") => {
-                return Err(fault(word, format!("a stage needs braces around it: {{{}: …}}", word.as_bstr())));
-            }
+            [b'$', ..] if rest.starts_with(b":") => return Err(unbraced(word)),
             _ => {
                 self.lexer.at = start;
                 return Ok(false);
@@ -152,9 +151,7 @@ impl<'s> Parser<'s> {
     }
 
     fn assign(&mut self, name: &'static [u8]) -> Result<Term> {
-        if self.arguments.iter().any(|(argument, _)| argument.as_bytes() == name) {
-            return Err(fault(name, format!("{} has a value from the command line too", name.as_bstr())));
-        }
+        check_assignable(name, self.arguments)?;
         let before = self.lexer.at + self.expansion;
         self.deepest = 0;
         let term = self.expression(0)?;
@@ -180,7 +177,9 @@ impl<'s> Parser<'s> {
             (Some(&(_, value)), _) => Some(Term::Value(Argument { name, value }.mark(value, self.arena))),
             (None, b"db") => Some(Term::Database(None)),
             (None, b"client") => Some(Term::Client),
-            (None, b"collection" | b"coll") if self.lexer.rest().starts_with(b".") => Some(Term::Collection(None, b"")),
+            (None, b"collection" | b"coll") if self.lexer.rest().starts_with(b".") => {
+                Some(Term::Collection(Collection { db: None, name: b"", api: Api::Unknown }))
+            }
             (None, _) => None,
         })
     }
@@ -188,15 +187,7 @@ impl<'s> Parser<'s> {
     /// Variables can double a value on every line, so what they add is counted.
     pub fn charge(&mut self, size: usize, place: &[u8]) -> Result<()> {
         self.expansion += size;
-        let limit = MAX_SIZE / 4;
-        match self.expansion > limit {
-            true => Err(fault(place, format!("the script's variables expand to more than {} MiB", limit >> 20))),
-            false => Ok(()),
-        }
-    }
-
-    pub fn has_arguments(&self) -> bool {
-        !self.arguments.is_empty()
+        check_expansion(self.expansion, place)
     }
 
     /// Whether a line has ended since the last token.
@@ -209,14 +200,6 @@ impl<'s> Parser<'s> {
     #[cold]
     pub fn unknown(&self, name: &[u8]) -> Error {
         let variables = self.variables.keys().filter_map(|name| str::from_utf8(name).ok());
-        let mut known: Vec<_> = variables.chain(self.arguments.iter().map(|(name, _)| name.as_str())).collect();
-        known.sort_unstable();
-        let (near, shown) = (suggestion(name, known.into_iter().chain(["true", "false", "null"])), name.as_bstr());
-        let hint = match name {
-            _ if !near.is_empty() => near,
-            [b'$', ..] => format!("; a field path needs quotes: \"{shown}\""),
-            _ => format!("; put text in quotes, or give it a value with --arg {shown}=TEXT"),
-        };
-        fault(name, format!("unknown name {shown}{hint}"))
+        library::unknown_name(name, variables.chain(self.arguments.iter().map(|(name, _)| name.as_str())).collect())
     }
 }

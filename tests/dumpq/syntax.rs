@@ -13,6 +13,12 @@ fn on_books(args: &[&str]) -> Run {
     scratch.run(&[args, &["dump"]].concat())
 }
 
+fn with_engine() -> Texts {
+    let mut texts = Texts::default();
+    texts.evaluator = Some(dumpq::script::build);
+    texts
+}
+
 /// The value with its exact types.
 fn spelled(value: Value) -> String {
     let mut bytes = Vec::new();
@@ -28,6 +34,7 @@ fn pairs(table: &'static str) -> impl Iterator<Item = (&'static str, &'static st
 /// What scripts and printed data both hold, beside its Extended JSON.
 const LITERALS: &str = r#"
     [1, 2147483648, 9007199254740993, 1.0, -1e-3, -0] => [{"$numberInt":"1"}, {"$numberLong":"2147483648"}, {"$numberLong":"9007199254740993"}, {"$numberDouble":"1"}, {"$numberDouble":"-0.001"}, {"$numberDouble":"-0.0"}]
+    [+Infinity, 1.5e+15.0, inf.0] => [{"$numberDouble":"Infinity"}, 1.5e15, {"$numberDouble":"Infinity"}]
     [NaN, -Infinity, MinKey, MaxKey()] => [{"$numberDouble":"NaN"}, {"$numberDouble":"-Infinity"}, {"$minKey":1}, {"$maxKey":1}]
     {a: /* b */ 'it\'s', café: `"`, 0: 'a\n' + 'b'} => {"a": "it's", "café": "\"", "0": "a\nb"}
     '\x41\u00e9\u{1F389}\ud83c\udf89' => "Aé🎉🎉"
@@ -97,6 +104,8 @@ fn data_is_strict() {
         {a: 1.} => not a valid number
         {a: -} => not a valid number
         {a: 1e999} => not a valid number
+        {a: NumberDecimal("1E+9999")} => expected a decimal
+        {a: +1} => expected a value
         {a: tru} => the word "tru"
         {a: new Date() } => Date()
         {a: "\q"} => unknown escape
@@ -128,7 +137,7 @@ fn functions_keep_their_text() {
 fn map_reduce_is_one_stage() {
     let script = "function map() { emit(1, 1) }\nvar reduce = (k, v) => v.length\n";
     for query in ["db.a.mapReduce(map, reduce, 'b')", "db.runCommand({mapReduce: 'a', map, reduce, out: 'b'})"] {
-        let statement = Texts::default().statement("", format!("{script}{query}").leak().as_bytes()).unwrap();
+        let statement = with_engine().statement("", format!("{script}{query}").leak().as_bytes()).unwrap();
         let stage = r#"[{"mapReduce":{"map":{"$code":"function map() { emit(1, 1) }"},"reduce":{"$code":"(k, v) => v.length"},"out":"b"}}]"#;
         assert_eq!((statement.collection.as_deref(), &*statement.stages.to_string()), (Some("a"), stage));
     }
@@ -205,11 +214,18 @@ fn distinct_looks_into_one_level_of_array() {
 #[test]
 fn arguments_stay_data() {
     let input = r#"{"_id":1,"a":"$b","b":5} {"_id":2,"a":{"$ne":null},"b":6} {"_id":3,"a":"x","b":7}"#;
-    let run = |pipeline: &str| {
+    let once = |pipeline: &str| {
         let text = ["--arg", "s=$b", "--arg", "name=b", "--arg", "day=1970-01-02", "--argjson", "op={$ne: null}"];
         let more = ["--argjson", "n=1", "--argjson", "list=['$b', 'x']", "--argjson", "re=/x/", "--let", "{v: s}"];
         Scratch::default()
             .pipe(&[&[pipeline][..], &text, &more, &["--argjson", "doc={a: {$ne: null}}"]].concat(), input)
+    };
+    // A function leaves the text to the engine, which must agree with the parser.
+    let run = |pipeline: &str| {
+        let (parsed, computed) = (once(pipeline), once(&format!("function unused() {{}}\n{pipeline}")));
+        assert_eq!((parsed.code, &parsed.stdout), (computed.code, &computed.stdout), "{pipeline}: {}", computed.stderr);
+        assert_eq!(parsed.stderr.contains("is data"), computed.stderr.contains("is data"), "{pipeline}");
+        parsed
     };
     let filters = r#"
         {a: s} => 1
@@ -252,10 +268,43 @@ fn arguments_stay_data() {
     }
     for refused in ["{$unwind: s}", "[op]", "{$match: op}", "{$match: {[s]: 1}}", "{$match: {a: {$in: [re]}}}"]
         .into_iter()
+        .chain(["db.c.find({$where: 'this.' + name})", "{$match: {b: {$gt: 1, ...op}}}"])
         .chain(["db.c.find({$where: name})", "{$set: {a: {$function: {body: name, args: [], lang: 'js'}}}}"])
     {
         run(refused).fails(2, &["is data"]);
     }
+    assert_eq!(once("{$limit: n === 1 ? 1 : 2}, {$replaceWith: {a: ` ${s}`.trim()}}").text(), "{\"a\":\"$b\"}\n");
+    once("{$set: {a: s.startsWith('$') ? s : 1}}").fails(2, &["is data"]);
+}
+
+#[test]
+fn pasted_code_runs_or_is_refused_with_the_reason() {
+    let orders = r#"{"_id":1,"st":"paid","n":5,"who":"ann","at":{"$date":"2024-03-01T09:00:00Z"},"big":9007199254740993}
+        {"_id":2,"st":"open","n":7,"who":"Bo","at":{"$date":"2024-03-08T09:00:00Z"},"big":9007199254740992}
+        {"_id":3,"st":"paid","n":2,"who":"bob","at":{"$date":"2024-03-09T09:00:00Z"}}"#;
+    let scratch = Scratch::default();
+    scratch.write("dump/shop/orders.json", orders).write("dump/shop/others.json", "{}");
+    let (mut text, mut failures) = (String::new(), Vec::new());
+    for line in
+        include_str!("syntax/pasted.txt").lines().skip(1).filter(|line| !line.is_empty() && !line.starts_with("-----"))
+    {
+        let Some((kind @ ("==> " | "!!! "), expected)) = line.split_at_checked(4) else {
+            text += &format!("{line}\n");
+            continue;
+        };
+        let run = scratch.run(&[&text, "dump", "-c", "orders"]);
+        let output = run.stdout.to_string();
+        let ids = output.lines().map(|line| line.strip_prefix("{\"_id\":").map_or(line, |rest| &rest[..1]));
+        let holds = match kind {
+            "==> " => run.code == Some(0) && ids.eq(expected.split(' ')),
+            _ => run.code == Some(2) && run.stderr.contains(expected),
+        };
+        failures.extend((!holds).then(|| format!("{text}{line}\n{output}{}", run.stderr)));
+        text.clear();
+    }
+    assert!(failures.is_empty(), "{}", failures.join("\n"));
+    assert_eq!(scratch.run(&["Order.countDocuments()", "dump"]).text(), "{\"count\":3}\n");
+    assert_eq!(scratch.run(&["Order.countDocuments()", "dump", "-c", "others"]).text(), "{\"count\":1}\n");
 }
 
 #[test]
@@ -279,11 +328,11 @@ fn mistakes_are_named() {
         db.books.agregate([]) => did you mean aggregate?
         db.books.deleteMany({}) => a dump is read with
         db.books.find(); db.books.find() => only one query
-        db.books.find().forEach(b => print(b.title)) => can only be printed
+        db.books.find().forEach(b => print(b.title)) => can only be printed whole
         db.books.aggregate([], {colation: {}}) => did you mean collation?
         db.books.aggregate([]).limit(1) => add a $limit stage
         db.books.find({a: {$in: db.books.distinct("a")}}) => use $lookup
-        var d = new Date(); d.setDate(1); db.books.find({d}) => setDate()
+        var d = new Date(); d.setDay(1); db.books.find({d}) => not a function
     "#;
     for (text, part) in pairs(mistakes) {
         on_books(&[text]).fails(2, &[part]);
@@ -309,7 +358,7 @@ proptest! {
         let tokens: Vec<_> = r#"{ } [ ] ( ) , : ; . ... = => + - * ** / // /* */ # " ' ` ${ \ \u 0 1e 0x é “ a a: arg $in db
             .find( .sort( var function new use for import Date( Long( r" b' timedelta( {a:"#.split_whitespace().chain([" ", "\n"]).collect();
         let text = &*picks.iter().map(|pick| *pick.get(&tokens)).collect::<String>().leak();
-        let mut texts = Texts::default();
+        let mut texts = with_engine();
         texts.define("arg", "$a".into()).unwrap();
         match texts.statement("", text.as_bytes()) {
             Ok(statement) => prop_assert!(statement.stages.as_array().is_some()),
