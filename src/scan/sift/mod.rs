@@ -85,7 +85,7 @@ struct Fault {
 enum Ending {
     /// Nothing: its last document is certain.
     Certain,
-    /// The end of the input.
+    /// The end of the input, or more documents than need be waited for.
     End,
     /// Another document, though a damaged one.
     Sibling,
@@ -184,7 +184,7 @@ impl Sifter {
                 Looks::Inner => self.doubt.is_none() && is_waiting,
             };
         if is_due || length > STORED {
-            self.settle(bytes, if is_due { Ending::Sibling } else { Ending::End });
+            self.settle(bytes, Ending::End);
         }
     }
 
@@ -234,7 +234,9 @@ impl Sifter {
                     match self.looks(bytes, document.clone()) {
                         Looks::Outer => !is_suspect || !self.grammar.seems_inner(bytes, &document),
                         Looks::Unclear => is_free,
-                        Looks::Inner => is_free && is_last_kept && ending == Ending::End,
+                        Looks::Inner => {
+                            is_free && (ending == Ending::End || !is_lone && !self.grammar.has_items_like_documents())
+                        }
                     }
                 }
             };
