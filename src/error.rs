@@ -19,6 +19,10 @@ pub struct At(pub usize);
 #[derive(Debug)]
 pub struct Enough;
 
+/// The text is past a limit, so reading it another way is no use.
+#[derive(Debug)]
+pub struct PastLimit;
+
 macro_rules! print_nothing {
     ($($mark:ty),*) => {$(
         impl fmt::Display for $mark {
@@ -29,7 +33,7 @@ macro_rules! print_nothing {
         impl std::error::Error for $mark {}
     )*};
 }
-print_nothing!(Usage, At, Enough);
+print_nothing!(Usage, At, Enough, PastLimit);
 
 pub trait Mark<T> {
     /// Blames the command line, for exit code 2.

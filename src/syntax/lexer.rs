@@ -1,9 +1,9 @@
 //! The tokens that data and scripts share: space, names, strings, numbers and regular expressions.
 
-use anyhow::{Error, Result, anyhow};
+use anyhow::{Error, Result, anyhow, ensure};
 use bstr::ByteSlice;
 
-use crate::error::At;
+use crate::error::{At, PastLimit};
 use crate::value::{Arena, ArenaVec, MAX_DEPTH, Regex, Value};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -35,7 +35,8 @@ pub fn is_name_byte(byte: u8) -> bool {
 }
 
 pub fn check_depth(depth: usize, place: &[u8]) -> Result<()> {
-    if depth <= MAX_DEPTH { Ok(()) } else { Err(fault(place, format!("nesting is limited to {MAX_DEPTH} levels"))) }
+    ensure!(depth <= MAX_DEPTH, fault(place, format!("nesting is limited to {MAX_DEPTH} levels")).context(PastLimit));
+    Ok(())
 }
 
 pub fn check_field_name(name: &[u8]) -> Result<&[u8]> {

@@ -31,7 +31,7 @@ pub use argument::Place;
 pub use command::Statement;
 pub use data::document;
 
-use crate::error::At;
+use crate::error::{At, PastLimit};
 use crate::value::{Arena, Document, Spec, Value};
 use driver::{Api, Query, Session};
 use language::Ambiguous;
@@ -158,7 +158,7 @@ impl Texts {
             Ok(script) => return Ok(script),
             Err(error) => error,
         };
-        let is_javascript = session.dialect != Dialect::Python && !error.is::<Ambiguous>();
+        let is_javascript = session.dialect != Dialect::Python && !error.is::<Ambiguous>() && !error.is::<PastLimit>();
         let Some(evaluate) = self.evaluator.filter(|_| is_javascript) else { return Err(error) };
         let outcome = Program::new(code, &self.arguments, session).and_then(|it| evaluate(Box::leak(Box::new(it))));
         // The parser has the clearer words for a slip, if it got that far.

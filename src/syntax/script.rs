@@ -11,6 +11,7 @@ use super::driver::{Api, Collection, Query, Session, Term};
 use super::lexer::{Dialect, Lexer, check_depth, fault};
 use super::library;
 use super::source::Source;
+use crate::error::PastLimit;
 use crate::value::{Arena, MAX_SIZE, Spec};
 
 /// How much a script's values may add to its text when they are written out.
@@ -47,7 +48,8 @@ pub enum Script {
 
 pub fn check_expansion(size: usize, place: &[u8]) -> Result<()> {
     match size > MAX_EXPANSION {
-        true => Err(fault(place, format!("the script's variables expand to more than {} MiB", MAX_EXPANSION >> 20))),
+        true => Err(fault(place, format!("the script's variables expand to more than {} MiB", MAX_EXPANSION >> 20))
+            .context(PastLimit)),
         false => Ok(()),
     }
 }

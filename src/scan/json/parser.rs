@@ -83,7 +83,9 @@ fn second_thoughts<'a>(text: &'a [u8], at: usize, error: Error, arena: &'a Arena
     ensure!(spot - at < MAX_SIZE, "the document is larger than the limit of {} MiB", MAX_SIZE >> 20);
     let first = text.get(spot).copied().unwrap_or(0);
     let starts_token = !text[spot - 1].is_ascii_alphanumeric() && text[spot - 1] != b'\\';
-    if !starts_token || !first.is_ascii_alphabetic() && !b"'/_$".contains(&first) && first.is_ascii() {
+    let is_shell_token = first.is_ascii_alphabetic() || b"'/_$+".contains(&first) || !first.is_ascii();
+    // Robo 3T writes 1e+15.0.
+    if !(starts_token && is_shell_token || first == b'.' && text[spot - 1].is_ascii_digit()) {
         return Err(error);
     }
     match crate::syntax::document(&text[at..], arena) {
