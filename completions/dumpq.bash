@@ -65,7 +65,7 @@ _dumpq() {
 
     case "${cmd}" in
         dumpq)
-            opts="-f -d -c -o -j -h -V --file --arg --argjson --let --collation --db --collection --from --follow --format --pretty --array --no-header --output --out-dir --fail-empty --threads --memory --temp-dir --skip-invalid --task-size --explain --stats --no-optimize --spark --spark-conf --spark-split --help --version ls schema verify map-reduce ops completions help"
+            opts="-f -d -c -o -j -h -V --file --arg --argjson --let --collation --db --collection --from --follow --format --pretty --array --no-header --separator --output --out-dir --fail-empty --threads --memory --temp-dir --skip-invalid --task-size --explain --stats --no-optimize --spark --spark-conf --spark-split --help --version ls schema verify map-reduce ops completions help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 1 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -139,6 +139,10 @@ _dumpq() {
                     ;;
                 --format)
                     COMPREPLY=($(compgen -W "json canonical plain bson table csv tsv raw chart" -- "${cur}"))
+                    return 0
+                    ;;
+                --separator)
+                    COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
                 --output)
@@ -322,7 +326,7 @@ _dumpq() {
             return 0
             ;;
         dumpq__subcmd__ls)
-            opts="-d -c -o -j -h --db --collection --from --format --pretty --array --no-header --output --out-dir --fail-empty --threads --memory --temp-dir --skip-invalid --task-size --help"
+            opts="-d -c -o -j -h --db --collection --from --format --pretty --array --no-header --separator --output --out-dir --fail-empty --threads --memory --temp-dir --skip-invalid --task-size --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -350,6 +354,10 @@ _dumpq() {
                     ;;
                 --format)
                     COMPREPLY=($(compgen -W "json canonical plain bson table csv tsv raw chart" -- "${cur}"))
+                    return 0
+                    ;;
+                --separator)
+                    COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
                 --output)
@@ -395,7 +403,7 @@ _dumpq() {
             return 0
             ;;
         dumpq__subcmd__map__subcmd__reduce)
-            opts="-d -c -o -j -h --map --reduce --finalize --query --sort --limit --scope --out --collation --db --collection --from --follow --format --pretty --array --no-header --output --out-dir --fail-empty --threads --memory --temp-dir --skip-invalid --task-size --explain --stats --no-optimize --spark --spark-conf --spark-split --help"
+            opts="-d -c -o -j -h --map --reduce --finalize --query --sort --limit --scope --out --collation --reduce-early --db --collection --from --follow --format --pretty --array --no-header --separator --output --out-dir --fail-empty --threads --memory --temp-dir --skip-invalid --task-size --explain --stats --no-optimize --spark --spark-conf --spark-split --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -459,6 +467,10 @@ _dumpq() {
                     ;;
                 --format)
                     COMPREPLY=($(compgen -W "json canonical plain bson table csv tsv raw chart" -- "${cur}"))
+                    return 0
+                    ;;
+                --separator)
+                    COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
                 --output)
@@ -530,7 +542,7 @@ _dumpq() {
             return 0
             ;;
         dumpq__subcmd__schema)
-            opts="-d -c -o -j -h --db --collection --from --format --pretty --array --no-header --output --out-dir --fail-empty --threads --memory --temp-dir --skip-invalid --task-size --help"
+            opts="-d -c -o -j -h --db --collection --from --format --pretty --array --no-header --separator --output --out-dir --fail-empty --threads --memory --temp-dir --skip-invalid --task-size --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -558,6 +570,10 @@ _dumpq() {
                     ;;
                 --format)
                     COMPREPLY=($(compgen -W "json canonical plain bson table csv tsv raw chart" -- "${cur}"))
+                    return 0
+                    ;;
+                --separator)
+                    COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
                 --output)
@@ -603,7 +619,7 @@ _dumpq() {
             return 0
             ;;
         dumpq__subcmd__verify)
-            opts="-d -c -o -j -h --db --collection --from --format --pretty --array --no-header --output --out-dir --fail-empty --threads --memory --temp-dir --skip-invalid --task-size --help"
+            opts="-d -c -o -j -h --db --collection --from --format --pretty --array --no-header --separator --output --out-dir --fail-empty --threads --memory --temp-dir --skip-invalid --task-size --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -631,6 +647,10 @@ _dumpq() {
                     ;;
                 --format)
                     COMPREPLY=($(compgen -W "json canonical plain bson table csv tsv raw chart" -- "${cur}"))
+                    return 0
+                    ;;
+                --separator)
+                    COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
                 --output)

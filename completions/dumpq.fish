@@ -1,6 +1,6 @@
 # Print an optspec for argparse to handle cmd's options that are independent of any subcommand.
 function __fish_dumpq_global_optspecs
-    string join \n f/file= arg= argjson= let= collation= d/db= c/collection= from= follow format= pretty array no-header o/output= out-dir= fail-empty j/threads= memory= temp-dir= skip-invalid task-size= explain stats no-optimize spark= spark-conf= spark-split= h/help V/version
+    string join \n f/file= arg= argjson= let= collation= d/db= c/collection= from= follow format= pretty array no-header separator= o/output= out-dir= fail-empty j/threads= memory= temp-dir= skip-invalid task-size= explain stats no-optimize spark= spark-conf= spark-split= h/help V/version
 end
 
 function __fish_dumpq_needs_command
@@ -39,8 +39,9 @@ bson\t'What mongorestore reads'
 table\t'Aligned columns'
 csv\t'Comma-separated values, with nested fields as dotted columns'
 tsv\t'As csv, with tabs'
-raw\t'Bare values between tabs, a document a line'
+raw\t'Bare values between tabs or --separator, a document a line'
 chart\t'Bars or a time line; a picture with -o FILE.svg'"
+complete -c dumpq -n "__fish_dumpq_needs_command" -l separator -d 'What stands between the values of raw, such as \'|\' or \'\\x1f\' [default: a tab]' -r
 complete -c dumpq -n "__fish_dumpq_needs_command" -s o -l output -d 'Replace FILE, only on success; format and compression follow its name, as in report.csv.gz' -r -F
 complete -c dumpq -n "__fish_dumpq_needs_command" -l out-dir -d 'Where $out and $merge write DB/NAME.bson [default: ./dumpq-out]' -r -f -a "(__fish_complete_directories)"
 complete -c dumpq -n "__fish_dumpq_needs_command" -s j -l threads -d 'How many threads to use [default: one per core]' -r
@@ -78,8 +79,9 @@ bson\t'What mongorestore reads'
 table\t'Aligned columns'
 csv\t'Comma-separated values, with nested fields as dotted columns'
 tsv\t'As csv, with tabs'
-raw\t'Bare values between tabs, a document a line'
+raw\t'Bare values between tabs or --separator, a document a line'
 chart\t'Bars or a time line; a picture with -o FILE.svg'"
+complete -c dumpq -n "__fish_dumpq_using_subcommand ls" -l separator -d 'What stands between the values of raw, such as \'|\' or \'\\x1f\' [default: a tab]' -r
 complete -c dumpq -n "__fish_dumpq_using_subcommand ls" -s o -l output -d 'Replace FILE, only on success; format and compression follow its name, as in report.csv.gz' -r -F
 complete -c dumpq -n "__fish_dumpq_using_subcommand ls" -l out-dir -d 'Where $out and $merge write DB/NAME.bson [default: ./dumpq-out]' -r -f -a "(__fish_complete_directories)"
 complete -c dumpq -n "__fish_dumpq_using_subcommand ls" -s j -l threads -d 'How many threads to use [default: one per core]' -r
@@ -102,8 +104,9 @@ bson\t'What mongorestore reads'
 table\t'Aligned columns'
 csv\t'Comma-separated values, with nested fields as dotted columns'
 tsv\t'As csv, with tabs'
-raw\t'Bare values between tabs, a document a line'
+raw\t'Bare values between tabs or --separator, a document a line'
 chart\t'Bars or a time line; a picture with -o FILE.svg'"
+complete -c dumpq -n "__fish_dumpq_using_subcommand schema" -l separator -d 'What stands between the values of raw, such as \'|\' or \'\\x1f\' [default: a tab]' -r
 complete -c dumpq -n "__fish_dumpq_using_subcommand schema" -s o -l output -d 'Replace FILE, only on success; format and compression follow its name, as in report.csv.gz' -r -F
 complete -c dumpq -n "__fish_dumpq_using_subcommand schema" -l out-dir -d 'Where $out and $merge write DB/NAME.bson [default: ./dumpq-out]' -r -f -a "(__fish_complete_directories)"
 complete -c dumpq -n "__fish_dumpq_using_subcommand schema" -s j -l threads -d 'How many threads to use [default: one per core]' -r
@@ -126,8 +129,9 @@ bson\t'What mongorestore reads'
 table\t'Aligned columns'
 csv\t'Comma-separated values, with nested fields as dotted columns'
 tsv\t'As csv, with tabs'
-raw\t'Bare values between tabs, a document a line'
+raw\t'Bare values between tabs or --separator, a document a line'
 chart\t'Bars or a time line; a picture with -o FILE.svg'"
+complete -c dumpq -n "__fish_dumpq_using_subcommand verify" -l separator -d 'What stands between the values of raw, such as \'|\' or \'\\x1f\' [default: a tab]' -r
 complete -c dumpq -n "__fish_dumpq_using_subcommand verify" -s o -l output -d 'Replace FILE, only on success; format and compression follow its name, as in report.csv.gz' -r -F
 complete -c dumpq -n "__fish_dumpq_using_subcommand verify" -l out-dir -d 'Where $out and $merge write DB/NAME.bson [default: ./dumpq-out]' -r -f -a "(__fish_complete_directories)"
 complete -c dumpq -n "__fish_dumpq_using_subcommand verify" -s j -l threads -d 'How many threads to use [default: one per core]' -r
@@ -159,8 +163,9 @@ bson\t'What mongorestore reads'
 table\t'Aligned columns'
 csv\t'Comma-separated values, with nested fields as dotted columns'
 tsv\t'As csv, with tabs'
-raw\t'Bare values between tabs, a document a line'
+raw\t'Bare values between tabs or --separator, a document a line'
 chart\t'Bars or a time line; a picture with -o FILE.svg'"
+complete -c dumpq -n "__fish_dumpq_using_subcommand map-reduce" -l separator -d 'What stands between the values of raw, such as \'|\' or \'\\x1f\' [default: a tab]' -r
 complete -c dumpq -n "__fish_dumpq_using_subcommand map-reduce" -s o -l output -d 'Replace FILE, only on success; format and compression follow its name, as in report.csv.gz' -r -F
 complete -c dumpq -n "__fish_dumpq_using_subcommand map-reduce" -l out-dir -d 'Where $out and $merge write DB/NAME.bson [default: ./dumpq-out]' -r -f -a "(__fish_complete_directories)"
 complete -c dumpq -n "__fish_dumpq_using_subcommand map-reduce" -s j -l threads -d 'How many threads to use [default: one per core]' -r
@@ -170,6 +175,7 @@ complete -c dumpq -n "__fish_dumpq_using_subcommand map-reduce" -l task-size -d 
 complete -c dumpq -n "__fish_dumpq_using_subcommand map-reduce" -l spark -d 'Run on a Spark cluster, such as spark://host:7077, yarn or \'local[4]\'' -r
 complete -c dumpq -n "__fish_dumpq_using_subcommand map-reduce" -l spark-conf -d 'A setting for Spark, as in spark.executor.cores=4' -r
 complete -c dumpq -n "__fish_dumpq_using_subcommand map-reduce" -l spark-split -d 'How much input each Spark task reads [default: 256M]' -r
+complete -c dumpq -n "__fish_dumpq_using_subcommand map-reduce" -l reduce-early -d 'Reduce parts of a key\'s values in each task, which saves memory if reduce gives the same in any grouping'
 complete -c dumpq -n "__fish_dumpq_using_subcommand map-reduce" -l follow -d 'Keep reading a file as it grows, and keep the result up to date'
 complete -c dumpq -n "__fish_dumpq_using_subcommand map-reduce" -l pretty -d 'Indent JSON'
 complete -c dumpq -n "__fish_dumpq_using_subcommand map-reduce" -l array -d 'Wrap JSON in one array'

@@ -4,14 +4,14 @@ use std::io::{IsTerminal, Write};
 use std::path::PathBuf;
 use std::time::Instant;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 use wildmatch::WildMatch;
 
 use super::empty::Watch;
 use super::progress::Progress;
 use super::report;
 use crate::error::Mark;
-use crate::exec::{self, Diligence, Runtime};
+use crate::exec::{self, Diligence, Env, Runtime};
 use crate::follow;
 use crate::input::{self, Catalog, Collection};
 use crate::output::file::Arrival;
@@ -52,7 +52,9 @@ pub struct Options {
 pub fn run(statement: Statement, inputs: &[PathBuf], mut options: Options, now: i64) -> Result<()> {
     let started = Instant::now();
     choose(&mut options.input.db, statement.db.as_deref(), "-d").usage()?;
-    choose(&mut options.input.collection, statement.collection.as_deref(), "-c").usage()?;
+    if !(statement.is_collection_guessed && options.input.collection.is_some()) {
+        choose(&mut options.input.collection, statement.collection.as_deref(), "-c").usage()?;
+    }
     let job = || Job::new(&statement, inputs, &options.input, &options.exec, now, !options.no_optimize).usage();
     let spark = if statement.reads_input() { Coordinator::new(options.spark, job)? } else { None };
     let env = Runtime::start(options.exec)?;
@@ -69,6 +71,10 @@ pub fn run(statement: Statement, inputs: &[PathBuf], mut options: Options, now: 
     if !options.no_optimize {
         plan.optimize(Needs::whole());
     }
+    if plan.is_sequential && spark.is_some() {
+        return Err(anyhow!("--spark cannot run a script that keeps state in global variables")).usage();
+    }
+    let env = if plan.is_sequential { Env { threads: 1, ..env } } else { env };
     if options.explain || statement.explain {
         let lines = plan.explain().into_iter().chain(spark.iter().flat_map(|spark| spark.explain(plan)));
         return super::print(lines.map(|line| output::printable(&line) + "\n").collect::<String>());
@@ -133,7 +139,9 @@ pub(super) fn compile(
     for variables in &statement.variables {
         compiler.define_constants(*variables).context("let")?;
     }
-    compiler.plan(collection, statement.stages)
+    let mut plan = compiler.plan(collection, statement.stages)?;
+    compiler.apply_hint(statement.hint, &mut plan).context("the hint")?;
+    Ok(plan)
 }
 
 /// The one that is asked for, else the collection's.

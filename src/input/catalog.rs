@@ -199,6 +199,10 @@ impl Catalog {
             || lock(&self.in_use).iter().any(holds)
     }
 
+    pub fn warn(&self, text: &str) {
+        self.runtime.warn(text);
+    }
+
     pub(super) fn wanted(&self) -> Wanted<'_> {
         Wanted { db: self.options.db.as_deref(), name: self.options.collection.as_deref() }
     }

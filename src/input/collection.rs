@@ -115,6 +115,11 @@ impl Collection {
         if let [part] = &self.0.parts[..] { part.metadata().unwrap_or_default() } else { Spec::Missing }
     }
 
+    /// The indexes of each collection that holds its documents. They are missing where there is no metadata.
+    pub fn stored_indexes(&self) -> Vec<Spec> {
+        self.0.parts.iter().map(|part| part.metadata().unwrap_or_default().member("indexes")).collect()
+    }
+
     pub fn is_view(&self) -> bool {
         self.0.is_view
     }

@@ -20,6 +20,8 @@ pub struct Compiler {
     /// Where other collections are found.
     pub catalog: &'static Catalog,
     pub place: Place,
+    /// A script may carry something from one document to the next, so all must meet it in order, on one thread.
+    pub is_sequential: bool,
 }
 
 /// Where the stage being compiled stands.
@@ -54,7 +56,14 @@ impl Compiler {
         for name in ["CLUSTER_TIME", "USER_ROLES", "SEARCH_META"] {
             variables.define(name.as_bytes(), Meaning::Unavailable("has a value only on a running server"));
         }
-        Self { arena: Box::leak(Box::default()), collation, variables, catalog, place: Place::default() }
+        Self {
+            arena: Box::leak(Box::default()),
+            collation,
+            variables,
+            catalog,
+            place: Place::default(),
+            is_sequential: false,
+        }
     }
 
     /// Defines the variables of `--let`.

@@ -3,6 +3,7 @@
 mod compiler;
 mod explain;
 mod growth;
+mod hint;
 mod needs;
 mod pipeline;
 mod rewrite;
@@ -29,13 +30,19 @@ pub struct Plan {
     pub collection: Option<Collection>,
     pub reading: Reading,
     pub pipeline: Pipeline,
+    /// As [`Compiler::is_sequential`].
+    pub is_sequential: bool,
 }
 
 impl Compiler {
     /// Compiles `stages` behind whatever makes `collection`'s documents of what is stored: buckets, views.
     pub fn plan(&mut self, collection: Option<Collection>, stages: Spec) -> Result<Plan> {
-        let mut plan =
-            Plan { collection: collection.clone(), reading: Reading::everything(), pipeline: Pipeline::default() };
+        let mut plan = Plan {
+            collection: collection.clone(),
+            reading: Reading::everything(),
+            pipeline: Pipeline::default(),
+            is_sequential: false,
+        };
         let steps = &mut plan.pipeline.steps;
         if let Some(collection) = &collection {
             steps.extend(collection.unpacker().map(|stage| Step::implied("unpacking time-series buckets", stage)));
@@ -44,6 +51,7 @@ impl Compiler {
         }
         let written = self.behind(&mut plan, |c| c.pipeline(stages, collection.as_ref()))?;
         plan.pipeline.steps.extend(written.steps);
+        plan.is_sequential = self.is_sequential;
         if plan.reading.binds_source {
             plan.bind_source();
         }

@@ -30,6 +30,13 @@ fn build(c: &mut Compiler, spec: Spec) -> Result<Stages> {
         let scope = scope.as_document().ok_or_else(|| scope.expected("a document as scope"))?;
         ensure!(SCOPE.set(scope).is_ok(), "only one map-reduce in a pipeline can have a scope");
     }
+    let variables = scope.as_document().unwrap_or(Document::EMPTY);
+    let helpers = variables.iter().map(|field| field.value).filter(|value| matches!(value, Value::Code(_)));
+    let texts = [map, reduce, finalize].into_iter().chain(helpers).filter_map(|code| match code {
+        Value::String(text) | Value::Code(text) => str::from_utf8(text).ok(),
+        _ => None,
+    });
+    c.is_sequential |= source::may_keep_state(&Vec::from_iter(texts).join("\n"), variables);
     let mut stages = Stages::new();
     for (option, name, spec) in [("query", "find filter", query), ("sort", "$sort", sort), ("limit", "$limit", limit)] {
         if !spec.is_missing() {

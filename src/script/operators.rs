@@ -11,7 +11,7 @@ use crate::expr::{self, Expr, named};
 use crate::plan::{Compiler, Needs};
 use crate::query::{self, Node};
 use crate::table::Entry;
-use crate::value::{Arena, Array, OwnedValue, Spec, Value, bson};
+use crate::value::{Arena, Array, Document, OwnedValue, Spec, Value, bson};
 
 pub const EXPRESSIONS: &[expr::Operator] = &[Entry::new(
     "$function",
@@ -43,7 +43,9 @@ pub const QUERIES: &[query::Operator] = &[Entry::new(
 /// Code may be any expression that is constant.
 fn code(c: &mut Compiler, name: &'static str, spec: Spec) -> Result<Function> {
     let code = c.expr(spec)?.constant();
-    Function::new(name, code.ok_or_else(|| spec.expected(&format!("constant JavaScript as {name}")))?)
+    let function = Function::new(name, code.ok_or_else(|| spec.expected(&format!("constant JavaScript as {name}")))?)?;
+    c.is_sequential |= source::may_keep_state(function.text, Document::EMPTY);
+    Ok(function)
 }
 
 fn check_language(lang: Spec) -> Result<()> {
@@ -65,6 +67,7 @@ fn predicate(c: &mut Compiler, spec: Spec) -> Result<Node> {
     let is_allowed = matches!(c.place.name, "find filter" | "mapReduce" | "$match") && c.place.within.is_empty();
     ensure!(is_allowed, "it only filters the input; here, use $expr with $function");
     let test = Function::new("the condition", spec)?;
+    c.is_sequential |= source::may_keep_state(test.text, Document::EMPTY);
     // The document goes by a second name.
     let has_alias = source::mentions("obj", test.text);
     let needs = if has_alias { Needs::whole() } else { source::needs_of_this(test.text) };

@@ -1,6 +1,7 @@
 //! What can be told from the text of a script without running it.
 
 use crate::plan::Needs;
+use crate::value::{Document, Field, Value};
 
 /// The names that a document inherits, through which a script could see all its fields.
 const INHERITED: [&str; 5] = ["hasOwnProperty", "propertyIsEnumerable", "valueOf", "toString", "__proto__"];
@@ -14,7 +15,7 @@ fn split_name(text: &str) -> (&str, &str) {
 }
 
 /// The text after each place where `word` stands on its own, be it in code, a comment or a string.
-fn after_each<'t>(word: &'static str, text: &'t str) -> impl Iterator<Item = &'t str> {
+fn after_each<'t>(word: &'t str, text: &'t str) -> impl Iterator<Item = &'t str> {
     let sides = text.match_indices(word).map(move |(at, _)| (&text[..at], &text[at + word.len()..]));
     sides.filter(|(before, after)| !before.ends_with(is_in_name) && !after.starts_with(is_in_name)).map(|it| it.1)
 }
@@ -58,4 +59,34 @@ pub fn needs_of_this(text: &'static str) -> Needs {
     let mut needs = Needs::default();
     names.into_iter().for_each(|name| needs.add(&[name]));
     needs
+}
+
+/// Whether a call may leave something in a global variable for the next. `text` is all the code that shares `scope`.
+pub fn may_keep_state(text: &str, scope: Document) -> bool {
+    let is_assigned = |name: &str| {
+        after_each(name, text).any(starts_assignment)
+            || ["++", "--"].iter().any(|sign| text.contains(&format!("{sign}{name}")))
+    };
+    let names_after = |word| after_each(word, text).map(|rest| split_name(rest.trim_start_matches([' ', '('])).0);
+    let is_declared = |name| ["var", "let", "const"].into_iter().flat_map(names_after).any(|it| it == name);
+    // An object can be changed under any name.
+    let changes_objects = text.contains("++")
+        || ["delete", "push", "pop", "shift", "unshift", "splice", "assign", "extend"]
+            .iter()
+            .any(|it| mentions(it, text))
+        || text.split(']').skip(1).chain(text.split('.').skip(1).map(|rest| split_name(rest).1)).any(starts_assignment);
+    let is_changed = |Field { name, value }: Field| {
+        str::from_utf8(name).is_ok_and(is_assigned)
+            || matches!(value, Value::Document(_) | Value::Array(_)) && changes_objects
+    };
+    // A variable that is not in the scope can be read before its first assignment only in these ways.
+    mentions("globalThis", text)
+        || names_after("typeof").any(|name| !name.is_empty() && is_assigned(name) && !is_declared(name))
+        || scope.iter().any(is_changed)
+}
+
+fn starts_assignment(rest: &str) -> bool {
+    let rest = rest.trim_start();
+    let sign = rest.trim_start_matches(['+', '-', '*', '/', '%', '|', '&', '^', '?']);
+    rest.starts_with("++") || rest.starts_with("--") || sign.starts_with('=') && !sign[1..].starts_with(['=', '>'])
 }

@@ -20,7 +20,7 @@ pub type Compile = fn(&Statement, &'static Catalog, Option<input::Collection>, i
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Job {
-    /// The stages, the collation and each document of variables, as tagged values in hex.
+    /// The stages, the collation, the hint and each document of variables, as tagged values in hex.
     statement: String,
     now: i64,
     optimizes: bool,
@@ -53,7 +53,7 @@ impl Job {
             ensure!(!is_private(path), "--spark cannot read {name}: save it to a path that every executor sees");
         }
         let mut values = Vec::new();
-        for value in [statement.stages, statement.collation].iter().chain(&statement.variables) {
+        for value in [statement.stages, statement.collation, statement.hint].iter().chain(&statement.variables) {
             bson::write_tagged(*value, &mut values);
         }
         Ok(Self {
@@ -81,9 +81,9 @@ impl Job {
         let env = Runtime::start(exec)?;
 
         let mut bytes = &*hex::decode(&self.statement)?.leak();
-        let (stages, collation) = (bson::take_tagged(&mut bytes), bson::take_tagged(&mut bytes));
+        let [stages, collation, hint] = std::array::from_fn(|_| bson::take_tagged(&mut bytes));
         let variables = std::iter::from_fn(|| (!bytes.is_empty()).then(|| bson::take_tagged(&mut bytes))).collect();
-        let statement = Statement { stages, collation, variables, ..Statement::default() };
+        let statement = Statement { stages, collation, hint, variables, ..Statement::default() };
 
         let paths: Vec<_> = self.inputs.iter().map(PathBuf::from).collect();
         let Self { db, collection, from, .. } = self.clone();

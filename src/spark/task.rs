@@ -80,7 +80,7 @@ fn run_phase(job: &Job, number: usize, task: usize, compile: Compile) -> Result<
 
     let mut outbox = Outbox::new(|block| send(0, block));
     let outcome = prepared.and_then(|()| {
-        let Plan { collection, reading, pipeline: Pipeline { steps } } = &plan;
+        let Plan { collection, reading, pipeline: Pipeline { steps }, .. } = &plan;
         let input = match (&portion, collection) {
             (Some(portion), Some(collection)) => portion.stream(collection, reading, env)?,
             _ if phase.exchange == Exchange::FirstSeen => {

@@ -62,3 +62,39 @@ fn a_view_is_joined_only_under_its_own_collation() {
     assert_eq!(scratch.run(&args).text(), "{\"n\":4}\n");
     scratch.run(&args[..2]).fails(2, &["french is a view", "collation"]);
 }
+
+#[test]
+fn a_hint_selects_the_documents_in_its_index() {
+    let scratch = Scratch::default();
+    let documents = r#"{"_id": 1, "a": 1, "s": "x"} {"_id": 2, "a": null, "b": 2, "s": "X"} {"_id": 3, "b": 3, "g": [1, 2]}
+        {"_id": 4, "a": [], "g": {"type": "Point", "coordinates": [1, 2]}} {"_id": 5, "g": null} {"_id": 6, "g": []}"#;
+    let metadata = r#"{"indexes": [
+        {"name": "a", "key": {"a": 1}, "sparse": true},
+        {"name": "ab", "key": {"a": 1, "b": -1}, "sparse": true},
+        {"name": "b", "key": {"b": 1}, "partialFilterExpression": {"b": {"$gt": 2}}},
+        {"name": "b2", "key": {"b": 1}, "partialFilterExpression": {"b": {"$lt": 2}}},
+        {"name": "s", "key": {"s": 1}},
+        {"name": "z", "key": {"z": 1}, "partialFilterExpression": {"s": "x"}, "collation": {"locale": "en", "strength": 1}},
+        {"name": "g", "key": {"g": "2dsphere", "a": 1}},
+        {"name": "hidden", "key": {"h": 1}, "hidden": true},
+        {"name": "text", "key": {"_fts": "text", "_ftsx": 1}}]}"#;
+    scratch.write("h.bson", scratch.pipe(&["[]", "--format", "bson"], documents).bytes());
+    scratch.write("h.metadata.json", metadata).write("bare.json", documents);
+    let run =
+        |hint: &str, file| scratch.run(&[&format!("db.h.find({{}}, ['_id']).hint({hint})"), file, "--format", "raw"]);
+    for (hint, ids) in [
+        ("'a'", "124"),
+        ("{a: 1, b: -1}", "1234"),
+        ("'b'", "3"),
+        ("'s'", "123456"),
+        ("'z'", "12"),
+        ("'g'", "34"),
+        ("{_id: 1}", "123456"),
+    ] {
+        assert_eq!(run(hint, "h.bson").text().replace('\n', ""), ids, "{hint}");
+    }
+    run("'hidden'", "h.bson").fails(2, &["has no index \"hidden\""]);
+    run("{b: 1}", "h.bson").fails(2, &["several indexes"]);
+    run("'text'", "h.bson").fails(2, &["text or wildcard"]);
+    run("'a'", "bare.json").fails(0, &["selects every document"]);
+}

@@ -16,6 +16,7 @@ mod predictions;
 mod properties;
 mod provenance;
 mod recipes;
+mod reported;
 mod saved;
 mod scale;
 mod scanners;

@@ -221,3 +221,22 @@ fn ctrl_c_stops_an_endless_loop() {
     assert!(!child.wait().unwrap().success());
     assert!(!scratch.path("dumpq-out/test/sums.bson").exists());
 }
+
+#[test]
+fn state_in_a_global_variable_passes_through_the_documents_in_order() {
+    let scratch = Scratch::default();
+    scratch.write("a.json", (1..=300).map(|n| format!("{{\"n\": {n}}}\n")).collect::<String>());
+    for (step, scope) in [
+        ("seen += 1; var place = seen", "{seen: 0}"),
+        ("var place = ++seen", "{seen: 0}"),
+        ("var state = all.of; state.n = state.n + 1; var place = state.n", "{all: {of: {n: 0}}}"),
+        ("var place = list.push(1)", "{list: []}"),
+        ("if (typeof seen == 'undefined') seen = 0; var place = ++seen", "{}"),
+        ("var place = globalThis.seen = (globalThis.seen || 0) + 1", "{}"),
+    ] {
+        let map = format!("function () {{ {step}; emit(place == this.n, 1) }}");
+        let job = ["map-reduce", "a.json", "--map", &map, "--reduce", "(_, all) => all.length", "--scope", scope];
+        let run = scratch.run(&[&job[..], &["-j4", "--task-size", "100"]].concat());
+        assert_eq!(run.text(), "{\"_id\":true,\"value\":300.0}\n", "{step}");
+    }
+}

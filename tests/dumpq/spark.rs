@@ -161,7 +161,7 @@ fn a_temporary_folder_may_be_longer_than_the_address_of_a_socket() {
 
 #[test]
 fn an_input_that_an_executor_does_not_see_is_named() {
-    for (change, why) in [("rm a.json", "No such file"), ("echo >>a.json", "when the job began")] {
+    for (change, why) in [("rm a.json", "No such file"), (": >a.json", "when the job began")] {
         let run = finish(submit(&with_data(), &["[]", "a.json"]).env("BEFORE_TASKS", change));
         run.fails(1, &["on the executor at", "same path on every executor", "a.json", why]);
     }
