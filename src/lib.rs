@@ -8,6 +8,7 @@
 //! The library exists for the binary, its tests and its fuzz targets. Its interface is not stable.
 
 pub mod accumulate;
+pub mod base;
 pub mod cli;
 pub mod error;
 pub mod exec;

@@ -3,8 +3,8 @@
 use anyhow::{Result, ensure};
 use hashbrown::HashMap;
 
-use super::Accumulator;
 use super::pick::Slot;
+use super::{Accumulator, Role};
 use crate::scan::prefetch_at;
 use crate::value::{Arena, ArenaVec, Array, Field, MAX_SIZE, Value, bson};
 
@@ -83,6 +83,10 @@ pub struct Push;
 
 impl Accumulator for Push {
     type State = List;
+
+    fn role(&self) -> Role {
+        Role::KeepsAll
+    }
 
     fn start(&self, _: Value) -> Result<List> {
         Ok(List::default())

@@ -32,6 +32,10 @@ pub type Build = fn(&mut Compiler, Spec) -> Result<Accumulation>;
 pub trait Accumulator: Send + Sync + 'static {
     type State: Send;
 
+    fn role(&self) -> Role {
+        Role::Checks
+    }
+
     /// Whether merging the saved states of consecutive runs of input gives exactly the state of the whole.
     /// If not, [`Self::merge`] is only ever called on a fresh state, to restore a spilled one.
     fn merges_exactly(&self) -> bool {
@@ -66,6 +70,18 @@ pub trait Accumulator: Send + Sync + 'static {
     }
 }
 
+/// What an accumulator does with its inputs, as far as the planner cares.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Role {
+    /// It may refuse one.
+    Checks,
+    /// It takes any value.
+    Summarises,
+    KeepsAll,
+    KeepsFirst,
+    KeepsLast,
+}
+
 /// One use of an accumulator in a pipeline, such as `{$sum: "$pages"}`.
 pub struct Accumulation {
     /// The operator, for errors. The compiler fills it in.
@@ -74,12 +90,13 @@ pub struct Accumulation {
     pub input: Expr,
     /// Evaluated once per group, on the group's `_id`: the `n` of `$firstN`.
     pub parameter: Expr,
+    pub role: Role,
     accumulator: Box<dyn AnyAccumulator>,
 }
 
 impl Accumulation {
     pub fn new(input: Expr, accumulator: impl Accumulator) -> Self {
-        Self { name: "", input, parameter: Expr::Absent, accumulator: Box::new(accumulator) }
+        Self { name: "", input, parameter: Expr::Absent, role: accumulator.role(), accumulator: Box::new(accumulator) }
     }
 
     pub fn count() -> Self {
@@ -88,6 +105,15 @@ impl Accumulation {
 
     pub fn merges_exactly(&self) -> bool {
         self.accumulator.merges_exactly()
+    }
+
+    pub fn can_fail(&self) -> bool {
+        self.role == Role::Checks || self.input.can_fail()
+    }
+
+    /// Whether its result is made of inputs as they came, so that only what is read of the result is needed of them.
+    pub fn hands_input_on(&self) -> bool {
+        matches!(self.role, Role::KeepsAll | Role::KeepsFirst | Role::KeepsLast)
     }
 
     /// An empty set of states.

@@ -4,7 +4,7 @@ use std::cmp::Ordering;
 
 use anyhow::Result;
 
-use super::Accumulator;
+use super::{Accumulator, Role};
 use crate::value::{Arena, Collation, OwnedValue, Value, bson, compare};
 
 /// A value that is often replaced, so its buffer is used again. It starts out missing.
@@ -64,12 +64,18 @@ impl Slot {
 
 /// A rule for which value to keep.
 pub trait Pick: Send + Sync + 'static {
+    const ROLE: Role;
+
     /// What to keep in place of `kept`, if anything.
     fn replacement<'a>(&self, kept: Value, value: Value<'a>) -> Option<Value<'a>>;
 }
 
 impl<P: Pick> Accumulator for P {
     type State = Slot;
+
+    fn role(&self) -> Role {
+        P::ROLE
+    }
 
     fn start(&self, _: Value) -> Result<Slot> {
         Ok(Slot::default())
@@ -104,6 +110,8 @@ impl<P: Pick> Accumulator for P {
 pub struct First;
 
 impl Pick for First {
+    const ROLE: Role = Role::KeepsFirst;
+
     #[inline]
     fn replacement<'a>(&self, kept: Value, value: Value<'a>) -> Option<Value<'a>> {
         kept.is_missing().then_some(value.or_null())
@@ -113,6 +121,8 @@ impl Pick for First {
 pub struct Last;
 
 impl Pick for Last {
+    const ROLE: Role = Role::KeepsLast;
+
     #[inline]
     fn replacement<'a>(&self, _: Value, value: Value<'a>) -> Option<Value<'a>> {
         Some(value.or_null())
@@ -136,13 +146,15 @@ impl Extreme {
         Self { better: Ordering::Greater, ..Self::least(collation) }
     }
 
-    /// Of `1` and `1.0`, MongoDB's `$group` keeps the later, and `$bucketAuto` the earlier, as expressions do.
-    pub(super) fn as_in(self, stage: &str) -> Self {
-        Self { later_wins_ties: stage != "$bucketAuto", ..self }
+    /// Which to keep of `1` and `1.0`.
+    pub(super) fn with_ties(self, later_wins_ties: bool) -> Self {
+        Self { later_wins_ties, ..self }
     }
 }
 
 impl Pick for Extreme {
+    const ROLE: Role = Role::Summarises;
+
     #[inline]
     fn replacement<'a>(&self, kept: Value, value: Value<'a>) -> Option<Value<'a>> {
         let wins = || match compare(value, kept, self.collation) {

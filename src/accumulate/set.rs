@@ -2,8 +2,8 @@
 
 use anyhow::Result;
 
-use super::Accumulator;
 use super::collect::{List, items};
+use super::{Accumulator, Role};
 use crate::value::slots::{OVERLAP, Slots};
 use crate::value::{Arena, Collation, MAX_SIZE, Value, bson, equal, hash};
 
@@ -126,6 +126,10 @@ pub struct AddToSet(pub Collation);
 
 impl Accumulator for AddToSet {
     type State = Set;
+
+    fn role(&self) -> Role {
+        Role::Summarises
+    }
 
     fn start(&self, _: Value) -> Result<Set> {
         Ok(Set::default())

@@ -5,8 +5,8 @@
 
 use anyhow::Result;
 
-use super::Accumulator;
 use super::running::{RunningSum, Width, halves, two_sum};
+use super::{Accumulator, Role};
 use crate::value::{Arena, Decimal, Value, bson, join};
 
 /// No count of doubles below this can overflow.
@@ -264,6 +264,10 @@ pub struct Count;
 
 impl Accumulator for Count {
     type State = i64;
+
+    fn role(&self) -> Role {
+        Role::Summarises
+    }
 
     fn start(&self, _: Value) -> Result<i64> {
         Ok(0)

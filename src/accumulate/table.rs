@@ -64,10 +64,10 @@ const STATISTICS: &[Entry<Build>] = &[
 
 const PICKING: &[Entry<Build>] = &[
     Entry::new("$min", "The least value that is not null.", (r#"{$min: "$pages"}"#, "218"), |c, spec| {
-        unary(c, spec, Extreme::least(c.collation).as_in(c.place.name))
+        unary(c, spec, Extreme::least(c.collation).with_ties(!c.place.earlier_wins_ties))
     }),
     Entry::new("$max", "The greatest value that is not null.", (r#"{$max: "$pages"}"#, "1440"), |c, spec| {
-        unary(c, spec, Extreme::greatest(c.collation).as_in(c.place.name))
+        unary(c, spec, Extreme::greatest(c.collation).with_ties(!c.place.earlier_wins_ties))
     }),
     Entry::new("$first", "The value in the first document.", (r#"{$first: "$pages"}"#, "218"), |c, spec| {
         unary(c, spec, First)

@@ -154,7 +154,7 @@ impl Spool {
 }
 
 /// Emits the BSON documents, written by us, that lie back to back in `bytes`.
-pub(super) fn emit_documents(bytes: &[u8], bindings: Bindings, emit: Emit) -> Result<()> {
+fn emit_documents(bytes: &[u8], bindings: Bindings, emit: Emit) -> Result<()> {
     let mut arena = Arena::new();
     bson::documents(bytes).try_for_each(|document| {
         arena.reset();

@@ -106,9 +106,10 @@ impl<'p> Stream<'p> {
     pub fn for_each(self, emit: Emit) -> Result<()> {
         let holds = |claim: &Option<Arc<dyn Claim + 'p>>| claim.as_ref().is_none_or(|claim| claim.holds());
         for Task { run, claim, .. } in self.0.filter(|task| holds(&task.claim)) {
-            run(emit)?;
+            let outcome = run(emit);
             // Asking again reports what the task has read.
             holds(&claim);
+            outcome?;
         }
         Ok(())
     }

@@ -11,10 +11,6 @@ use crate::plan::Compiler;
 use crate::table::Entry;
 use crate::value::{Document, Field, Path, Spec, Value, intern};
 
-/// MongoDB runs these only on documents, so bad constants in a branch that is never taken raise no error.
-const NEVER_FOLDED: [&str; 8] =
-    ["$map", "$filter", "$reduce", "$zip", "$sortArray", "$getField", "$setField", "$unsetField"];
-
 /// Marks an error from computing a constant, as opposed to one in how the expression is written.
 #[derive(Debug)]
 struct InConstant;
@@ -52,8 +48,14 @@ impl Compiler {
         let built = build(self, first.value).and_then(|mut expr| {
             if let Expr::Call(call @ Call { name: "", .. }) = &mut expr {
                 call.name = about.name;
+                if call.traits.is_volatile {
+                    self.note_volatile();
+                }
+                if call.traits.is_deferred {
+                    return Ok(expr);
+                }
             }
-            if NEVER_FOLDED.contains(&about.name) { Ok(expr) } else { expr.fold(self.arena).context(InConstant) }
+            expr.fold(self.arena).context(InConstant)
         });
         built.map_err(|error| blame(error, about.name)).at(first.name)
     }

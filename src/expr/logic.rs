@@ -4,7 +4,7 @@ use std::cmp::Ordering;
 
 use anyhow::{Result, bail, ensure};
 
-use super::{Expr, Operator, named};
+use super::{Expr, Operator, Relation, named};
 use crate::plan::Compiler;
 use crate::value::{Spec, Value, compare, equal};
 
@@ -99,7 +99,8 @@ fn connective<const DECISIVE: bool>(c: &mut Compiler, spec: Spec) -> Result<Expr
 
 fn equality<const EQUAL: bool>(c: &mut Compiler, spec: Spec) -> Result<Expr> {
     let collation = c.collation;
-    Ok(Expr::strict(c.exactly(spec)?, move |[a, b], _| Ok(Value::Bool(equal(a, b, collation) == EQUAL))))
+    let test = Expr::strict(c.exactly(spec)?, move |[a, b], _| Ok(Value::Bool(equal(a, b, collation) == EQUAL)));
+    Ok(test.testing(EQUAL.then_some(Relation::Equals)))
 }
 
 fn comparison(c: &mut Compiler, spec: Spec, answer: impl Fn(Ordering) -> Spec + Send + Sync + 'static) -> Result<Expr> {

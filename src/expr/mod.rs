@@ -69,10 +69,29 @@ pub struct Call {
     /// Everything that `run` evaluates, so that the planner can see it.
     pub args: Vec<Expr>,
     run: Box<Run>,
+    traits: Traits,
+}
+
+/// What an operator tells the compiler and the planner about a call.
+#[derive(Default)]
+struct Traits {
     /// It may give another value each time, so it is never folded or moved.
-    volatile: bool,
+    is_volatile: bool,
+    /// MongoDB runs it only on documents, so bad constants in a branch that is never taken raise no error.
+    is_deferred: bool,
     /// It looks at the types and lengths of its arguments, not into the documents they hold.
-    shallow: bool,
+    is_shallow: bool,
+    /// The fields of its result are those of its arguments.
+    merges_fields: bool,
+    relation: Option<Relation>,
+}
+
+/// What a call of two arguments tests, where a join can find the answers by hashing.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Relation {
+    Equals,
+    /// The first is an item of the second.
+    IsIn,
 }
 
 type Run = dyn for<'a> Fn(&Call, &Row<'a>) -> Result<Value<'a>> + Send + Sync;
@@ -84,7 +103,7 @@ impl Expr {
         run: impl for<'a> Fn(&[Self], &Row<'a>) -> Result<Value<'a>> + Send + Sync + 'static,
     ) -> Self {
         let run: Box<Run> = Box::new(move |call, row| run(&call.args, row).map_err(|error| blame(error, call.name)));
-        Self::Call(Call { name: "", args: args.into(), run, volatile: false, shallow: false })
+        Self::Call(Call { name: "", args: args.into(), run, traits: Traits::default() })
     }
 
     /// An operator on the values of a fixed number of arguments.
@@ -101,20 +120,39 @@ impl Expr {
         })
     }
 
-    /// Marks a call that may give another value each time.
-    pub fn volatile(mut self) -> Self {
+    fn marked(mut self, mark: impl FnOnce(&mut Traits)) -> Self {
         if let Self::Call(call) = &mut self {
-            call.volatile = true;
+            mark(&mut call.traits);
         }
         self
     }
 
-    /// Marks a call that never looks into the documents in its arguments, as `$size` and `$type` do not.
-    pub fn shallow(mut self) -> Self {
-        if let Self::Call(call) = &mut self {
-            call.shallow = true;
-        }
-        self
+    // Each of these sets one of a call's `Traits`.
+
+    pub fn volatile(self) -> Self {
+        self.marked(|traits| traits.is_volatile = true)
+    }
+
+    fn deferred(self) -> Self {
+        self.marked(|traits| traits.is_deferred = true)
+    }
+
+    pub fn shallow(self) -> Self {
+        self.marked(|traits| traits.is_shallow = true)
+    }
+
+    fn merging_fields(self) -> Self {
+        self.marked(|traits| traits.merges_fields = true)
+    }
+
+    fn testing(self, relation: Option<Relation>) -> Self {
+        self.marked(|traits| traits.relation = relation)
+    }
+
+    /// What it tests, and of which two expressions.
+    pub fn relation(&self) -> Option<(Relation, &Self, &Self)> {
+        let Self::Call(Call { args, traits, .. }) = self else { return None };
+        Some((traits.relation?, args.first()?, args.get(1)?))
     }
 
     #[inline(always)]
@@ -211,7 +249,7 @@ impl Expr {
     }
 
     pub fn is_volatile(&self) -> bool {
-        self.any(&|expr| matches!(expr, Self::Call(call) if call.volatile))
+        self.any(&|expr| matches!(expr, Self::Call(call) if call.traits.is_volatile))
     }
 
     /// Whether evaluating it can raise an error.
@@ -226,7 +264,9 @@ impl Expr {
         }
         for child in self.children() {
             match (self, child) {
-                (Self::Call(call), Self::Field(path)) if call.shallow => needs.add_under(&path.0, Needs::default()),
+                (Self::Call(call), Self::Field(path)) if call.traits.is_shallow => {
+                    needs.add_under(&path.0, Needs::default())
+                }
                 _ => child.add_needs(needs),
             }
         }

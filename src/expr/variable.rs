@@ -125,13 +125,8 @@ impl Compiler {
         match self.variables.meaning(b"CURRENT") {
             Some(Meaning::Bound(variable)) => self.bound(variable, path),
             Some(Meaning::Constant(value)) => Expr::Constant(path.read(value, self.arena)),
-            _ => self.root_field(path),
+            _ => Expr::Field(path),
         }
-    }
-
-    fn root_field(&mut self, path: Path) -> Expr {
-        self.place.reads.add(&path.0);
-        Expr::Field(path)
     }
 
     fn bound(&mut self, variable: Variable, path: Path) -> Expr {
@@ -146,7 +141,7 @@ impl Compiler {
             None => (reference, Path::default()),
         };
         match (name, self.variables.meaning(name)) {
-            (b"ROOT", _) => Ok(self.root_field(path)),
+            (b"ROOT", _) => Ok(Expr::Field(path)),
             (b"CURRENT", _) => Ok(self.current_field(path)),
             (_, Some(Meaning::Constant(value))) => Ok(Expr::Constant(path.read(value, self.arena))),
             (_, Some(Meaning::Bound(variable))) => Ok(self.bound(variable, path)),

@@ -21,10 +21,8 @@ use crate::error::Mark;
 use crate::exec::{Env, Stream, lock};
 use crate::output::Output;
 use crate::output::file::{Arrival, notice};
-use crate::plan::{Plan, Step};
-use crate::stage::Flow;
-use crate::stage::select::Slice;
-use crate::stage::write::Write;
+use crate::plan::{Plan, Step, run_steps};
+use crate::stage::{Distribution, Flow};
 use edition::Editions;
 use epochs::Epochs;
 use state::State;
@@ -41,8 +39,7 @@ pub fn is_piped(inputs: &[PathBuf]) -> bool {
 /// Runs `plan`, which is not yet prepared, until its input or its output ends. Gives the number of results.
 pub fn run(plan: &mut Plan, inputs: &[PathBuf], output: &Output, env: Env<'static>) -> Result<u64> {
     let file = growing_file(inputs).usage()?;
-    let write = plan.pipeline.steps.last_mut().and_then(|step| step.stage.downcast_mut::<Write>());
-    let writes = write.map(Write::repeat).is_some();
+    let writes = plan.pipeline.steps.last_mut().is_some_and(|step| step.stage.repeat());
     plan.prepare(env)?;
 
     let collection =
@@ -90,11 +87,7 @@ fn growing_file(inputs: &[PathBuf]) -> Result<Option<&Path>> {
 
 /// Whether later input only adds to its results.
 fn streams(step: &Step) -> bool {
-    step.stage.flow() <= Flow::Streaming || step.stage.downcast::<Slice>().is_some()
-}
-
-fn run_steps<'p>(steps: &'p [Step], input: Stream<'p>, env: Env<'p>) -> Result<Stream<'p>> {
-    steps.iter().try_fold(input, |input, step| step.run(input, env))
+    step.stage.flow() <= Flow::Streaming || matches!(step.stage.distribution(), Distribution::Prefix { .. })
 }
 
 /// Tells of skipped documents as they pass, since the end of the run may never come.

@@ -4,8 +4,8 @@ use anyhow::Result;
 
 use crate::exec::{Env, Spool, Stream, Task, blame};
 use crate::plan::Step;
+use crate::stage::Distribution;
 use crate::stage::group::{Group, Groups};
-use crate::stage::sort::Sort;
 
 pub enum State<'p> {
     /// The accumulators of each group.
@@ -18,15 +18,15 @@ pub enum State<'p> {
 impl<'p> State<'p> {
     /// The state for the first of `steps`, and the steps that make a result of its documents.
     pub fn new(steps: &'p [Step], env: Env<'p>) -> (Self, &'p [Step]) {
-        if let [first, rest @ ..] = steps {
-            if let Some(group) = first.stage.downcast::<Group>() {
-                return (Self::Groups(group, first.label, Groups::new(group, Env { label: first.label, ..env })), rest);
+        match steps.split_first().map(|(first, rest)| (first.stage.distribution(), first, rest)) {
+            Some((Distribution::Groups(group), &Step { label, .. }, rest)) => {
+                (Self::Groups(group, label, Groups::new(group, Env { label, ..env })), rest)
             }
-            if let Some(Sort { limit: Some(limit), .. }) = first.stage.downcast() {
-                return (Self::Leaders(first, *limit, Spool::new(env.runtime)), rest);
+            Some((Distribution::Sorted { limit: Some(limit), .. }, sort, rest)) => {
+                (Self::Leaders(sort, limit, Spool::new(env.runtime)), rest)
             }
+            _ => (Self::Everything(Spool::new(env.runtime)), steps),
         }
-        (Self::Everything(Spool::new(env.runtime)), steps)
     }
 
     pub fn is_grouped(&self) -> bool {

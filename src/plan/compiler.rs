@@ -33,14 +33,18 @@ pub struct Place {
     pub within: Vec<&'static str>,
     /// Its own name, as in `$group`.
     pub name: &'static str,
+    /// Some enclosing pipeline is one of a `$facet`.
+    pub is_in_facet: bool,
     pub is_first: bool,
     pub is_last: bool,
     /// Earlier stages only select, sort and drop fields, which MongoDB does on documents as stored.
     pub sees_stored: bool,
     /// What its pipeline runs on.
     pub collection: Option<Collection>,
-    /// The fields that its expressions have named so far.
-    pub reads: Needs,
+    /// Of `1` and `1.0`, its `$min` and `$max` keep the earlier, as expressions do. MongoDB's `$group` keeps the later.
+    pub earlier_wins_ties: bool,
+    /// It may give another result each time that it runs.
+    pub is_volatile: bool,
     /// The conditions on variables alone in its pipeline so far.
     pub guards: Vec<Arc<Node>>,
     /// What is left of a `$geoNear` for `$meta` to read.
@@ -64,6 +68,11 @@ impl Compiler {
             place: Place::default(),
             is_sequential: false,
         }
+    }
+
+    /// Notes that the stage being compiled may give another result each time.
+    pub fn note_volatile(&mut self) {
+        self.place.is_volatile = true;
     }
 
     /// Defines the variables of `--let`.

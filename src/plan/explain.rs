@@ -2,7 +2,6 @@
 
 use super::{Pipeline, Plan, Step};
 use crate::stage::Flow;
-use crate::stage::select::Match;
 
 /// How much of a stage's text is shown.
 const WIDTH: usize = 100;
@@ -40,7 +39,7 @@ impl Pipeline {
         for step in &self.steps {
             // The steps of one written stage share its title.
             let shares_title =
-                std::mem::replace(&mut previous, step.label) == step.label && step.stage.downcast::<Match>().is_none();
+                std::mem::replace(&mut previous, step.label) == step.label && step.stage.filter().is_none();
             lines.extend(step.explain().into_iter().skip(shares_title.into()));
         }
         lines
@@ -53,8 +52,8 @@ impl Step {
             .written
             .iter()
             .map(|stage| format!("{} {}", String::from_utf8_lossy(stage.name), shorten(stage.value.to_string())));
-        let title = match self.stage.downcast() {
-            Some(Match(filter)) => format!("$match {}", shorten(filter.explain())),
+        let title = match self.stage.filter() {
+            Some(filter) => format!("$match {}", shorten(filter.explain())),
             None if self.written.is_empty() => self.label.to_owned(),
             None => written.collect::<Vec<_>>().join(" with "),
         };

@@ -14,13 +14,12 @@ use anyhow::Result;
 
 pub use compiler::{Compiler, Place};
 pub use needs::Needs;
-pub use pipeline::{Pipeline, Step};
+pub use pipeline::{Pipeline, Step, run_steps};
 
 use crate::exec::{Env, Stream};
 use crate::input::Collection;
 use crate::scan::{Lead, Reading, Sieve};
-use crate::stage::Flow;
-use crate::stage::sort::Sort;
+use crate::stage::{Distribution, Flow};
 use crate::value::Spec;
 
 /// A pipeline together with its input: the whole command, or the other side of a join.
@@ -88,16 +87,18 @@ impl Plan {
         self.reading.needs = self.pipeline.needs(after);
         let steps = &mut self.pipeline.steps;
         let (reading, mut deciding) = (&mut self.reading, Needs::default());
-        reading.sieve = rewrite::take_leading_filter(steps).map(|(filter, label)| Sieve { filter, label });
+        if let Some(filter) = steps.first().and_then(|first| first.stage.filter()).cloned() {
+            reading.sieve = Some(Sieve { filter, label: steps.remove(0).label });
+        }
         reading.sieve.iter().for_each(|sieve| sieve.filter.add_needs(&mut deciding));
-        if let Some(Sort { key, limit: Some(limit @ 1..=Lead::MOST) }) =
-            steps.first().and_then(|it| it.stage.downcast())
+        if let Some(Distribution::Sorted { key, limit: Some(limit @ 1..=Lead::MOST) }) =
+            steps.first().map(|first| first.stage.distribution())
         {
             let mut with_key = deciding.clone();
             key.add_needs(&mut with_key);
             // The sort turns documents away too, so doing it earlier pays only by what is not decoded.
             if !with_key.covers(&reading.needs) {
-                (reading.lead, deciding) = (Some(Lead { key: key.clone(), limit: *limit as usize }), with_key);
+                (reading.lead, deciding) = (Some(Lead { key: key.clone(), limit: limit as usize }), with_key);
             }
         }
         reading.deciding = (reading.sieve.is_some() || reading.lead.is_some()).then_some(deciding);

@@ -7,16 +7,11 @@ use crate::error::Mark;
 use crate::exec::{Env, Stream, blame};
 use crate::expr::Variable;
 use crate::input::Collection;
-use crate::stage::reshape::{drop_unfetched, gaps};
-use crate::stage::sort::Sort;
-use crate::stage::{STAGES, Stage};
+use crate::stage::{Changes, STAGES, Stage};
 use crate::value::{Field, Spec};
 
 /// How many stages a pipeline may have. MongoDB takes 1,000.
 const MAX_STAGES: usize = 2000;
-
-/// The stages that leave each document as it is.
-const SELECTING: &[&str] = &["$match", "$sort", "$skip", "$limit"];
 
 /// Its life: [`Compiler::pipeline`], then [`Self::needs`] and [`Self::prepare`] once, then any number of runs.
 #[derive(Default)]
@@ -29,11 +24,10 @@ pub struct Step {
     pub label: &'static str,
     /// The stages, as written, whose work this one does.
     pub written: Vec<Field<'static>>,
-    /// It may give another result for the same input: it reads an outer variable, or draws lots.
+    /// It may give another result for the same input: it reads an outer variable, or is volatile.
     pub is_correlated: bool,
     pub reads_source: bool,
-    /// It turns documents into BSON, and a later stage may need their gaps.
-    pub carries_gaps: bool,
+
     pub stage: Box<dyn Stage>,
 }
 
@@ -42,21 +36,19 @@ impl Compiler {
     pub fn pipeline(&mut self, stages: Spec, collection: Option<&Collection>) -> Result<Pipeline> {
         let stages: Vec<_> = stages.as_array().ok_or_else(|| stages.expected("an array of stages"))?.iter().collect();
         ensure!(stages.len() <= MAX_STAGES, "a pipeline is limited to {MAX_STAGES} stages");
-        let outer = std::mem::take(&mut self.place);
+        let mut outer = std::mem::take(&mut self.place);
         let within = outer.within.iter().copied().chain(Some(outer.name).filter(|name| !name.is_empty())).collect();
-        self.place = Place { within, collection: collection.cloned(), ..Place::default() };
+        self.place =
+            Place { within, is_in_facet: outer.is_in_facet, collection: collection.cloned(), ..Place::default() };
         let steps = self.scoped(|c| {
-            let (mut steps, mut reads) = (Vec::new(), Vec::new());
+            let mut steps = Vec::<Step>::new();
             for (at, spec) in stages.iter().enumerate() {
                 (c.place.label, c.place.is_first, c.place.is_last) = (outer.label, at == 0, at + 1 == stages.len());
-                c.place.sees_stored = steps.iter().all(|step: &Step| step.is(SELECTING) || step.is(&["$unset"]));
+                c.place.sees_stored = steps.iter().all(|step| step.stage.changes() <= Changes::DropsFields);
+                (c.place.earlier_wins_ties, c.place.is_volatile) = (false, false);
                 c.stage(*spec, at + 1, &mut steps)?;
-                reads.resize(steps.len(), std::mem::take(&mut c.place.reads));
+                outer.is_volatile |= c.place.is_volatile;
             }
-            if outer.name != "$facet" && collection.is_some_and(|it| it.view_stages().is_empty()) {
-                drop_unfetched(&mut steps, reads);
-            }
-            carry_gaps(&mut steps);
             super::growth::measure(&mut steps);
             Ok(steps)
         });
@@ -79,7 +71,7 @@ impl Compiler {
         if !stages.iter().all(|stage| stage.keeps_source()) {
             self.variables.offer_source(false);
         }
-        let is_correlated = self.variables.used_since(mark).any(|it| it != Variable::SOURCE) || draws_lots(spec);
+        let is_correlated = self.variables.used_since(mark).any(|it| it != Variable::SOURCE) || self.place.is_volatile;
         let reads_source = self.variables.used_source_since(mark);
         steps.extend(stages.into_iter().map(|stage| Step {
             written: vec![field],
@@ -89,13 +81,6 @@ impl Compiler {
         }));
         Ok(())
     }
-}
-
-fn draws_lots(spec: Spec) -> bool {
-    let is_random =
-        |name: &[u8]| matches!(name, b"$rand" | b"$sample" | b"$sampleRate" | b"$createUUID" | b"$createObjectId");
-    spec.as_array().into_iter().flatten().any(draws_lots)
-        || spec.as_document().into_iter().flatten().any(|field| is_random(field.name) || draws_lots(field.value))
 }
 
 fn only_field(spec: Spec) -> Result<Field<'static>> {
@@ -110,10 +95,7 @@ fn only_field(spec: Spec) -> Result<Field<'static>> {
 impl Pipeline {
     /// Rewrites the stages, and gives what they read of the input if `after` is read of the output.
     pub fn needs(&mut self, after: Needs) -> Needs {
-        super::rewrite::apply(&mut self.steps);
-        let needs = self.steps.iter_mut().rev().fold(after, |after, step| step.stage.needs(after));
-        super::rewrite::spare_sorts(&mut self.steps);
-        needs
+        super::rewrite::apply(&mut self.steps, after)
     }
 
     /// As [`Stage::bind_source`].
@@ -128,42 +110,21 @@ impl Pipeline {
     }
 
     pub fn run<'p>(&'p self, input: Stream<'p>, env: Env<'p>) -> Result<Stream<'p>> {
-        self.steps.iter().try_fold(input, |input, step| step.run(input, env))
+        run_steps(&self.steps, input, env)
     }
 }
 
-/// Marks each sort between a stage that may leave a gap and one that may fill it.
-fn carry_gaps(steps: &mut [Step]) {
-    let first = steps.iter().position(|step| !step.is(SELECTING)).unwrap_or(steps.len());
-    let last = steps.iter().rposition(Step::fills_gaps).unwrap_or(0);
-    for step in steps.iter_mut().take(last).skip(first) {
-        step.carries_gaps = step.stage.downcast::<Sort>().is_some();
-    }
+pub fn run_steps<'p>(steps: &'p [Step], input: Stream<'p>, env: Env<'p>) -> Result<Stream<'p>> {
+    steps.iter().try_fold(input, |input, step| step.run(input, env))
 }
 
 impl Step {
     /// One that the user did not write.
     pub fn implied(label: &'static str, stage: Box<dyn Stage>) -> Self {
-        Self { label, written: Vec::new(), is_correlated: false, reads_source: false, carries_gaps: false, stage }
-    }
-
-    /// Whether it may put a field in the place that a gap holds.
-    pub fn fills_gaps(&self) -> bool {
-        self.is(&["$set", "$addFields", "$lookup", "$graphLookup", "$unwind", "$replaceRoot", "$replaceWith"])
-    }
-
-    /// Whether it was written as one of `names`.
-    pub fn is(&self, names: &[&str]) -> bool {
-        self.written.first().is_some_and(|stage| names.iter().any(|name| name.as_bytes() == stage.name))
+        Self { label, written: Vec::new(), is_correlated: false, reads_source: false, stage }
     }
 
     pub fn run<'p>(&'p self, input: Stream<'p>, env: Env<'p>) -> Result<Stream<'p>> {
-        let env = Env { label: self.label, ..env };
-        let run = |input| self.stage.run(input, env).map_err(|error| blame(error, self.label));
-        if !self.carries_gaps {
-            return run(input);
-        }
-        let input = input.transform(env, |row, emit| emit(&row.with_document(gaps::record(row.document, row.arena))));
-        Ok(run(input)?.transform(env, |row, emit| emit(&row.with_document(gaps::restore(row.document, row.arena)))))
+        self.stage.run(input, Env { label: self.label, ..env }).map_err(|error| blame(error, self.label))
     }
 }

@@ -56,7 +56,7 @@ impl Compiler {
                 _ => follows_test = true,
             }
         }
-        Ok(Filter(conjuncts))
+        Ok(Filter(conjuncts.leak().iter().collect()))
     }
 
     fn add_conjuncts(&mut self, spec: Spec, conjuncts: &mut Vec<Conjunct>) -> Result<()> {
@@ -110,6 +110,9 @@ impl Compiler {
             Build::Field(_) if name == b"$not" => Err(anyhow!("it stands under a field; $nor negates a whole query")),
             Build::Field(_) => Err(anyhow!("it stands under a field, as in {}", about.example)),
         };
+        if matches!(&built, Ok(Node::Expr(expr)) if expr.is_volatile()) {
+            self.note_volatile();
+        }
         built.map_err(|error| blame(error, about.name)).at(name)
     }
 

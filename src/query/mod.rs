@@ -20,7 +20,7 @@ use anyhow::Result;
 pub use compile::{Build, Operand, Operator};
 pub use node::{Condition, Node};
 
-use crate::expr::{Expr, Row};
+use crate::expr::{Expr, Relation, Row};
 use crate::plan::Needs;
 use crate::table::{Kind, Table};
 use crate::value::{Path, Spec};
@@ -39,8 +39,8 @@ pub static OPERATORS: Table<Build> = Table {
 };
 
 /// A compiled query. The default passes everything.
-#[derive(Default)]
-pub struct Filter(Vec<Conjunct>);
+#[derive(Clone, Default)]
+pub struct Filter(Vec<&'static Conjunct>);
 
 /// One part that must pass, and the query that would give it alone.
 struct Conjunct {
@@ -73,13 +73,13 @@ impl Filter {
     }
 
     /// The parts that must all pass, in order.
-    pub fn into_conjuncts(self) -> Vec<Self> {
-        self.0.into_iter().map(|conjunct| Self(vec![conjunct])).collect()
+    pub fn parts(&self) -> impl Iterator<Item = Self> {
+        self.0.iter().map(|conjunct| Self(vec![conjunct]))
     }
 
-    /// The inverse of [`Self::into_conjuncts`].
-    pub fn all_of(conjuncts: Vec<Self>) -> Self {
-        Self(conjuncts.into_iter().flat_map(|filter| filter.0).collect())
+    /// The inverse of [`Self::parts`].
+    pub fn all_of<'f>(parts: impl IntoIterator<Item = &'f Self>) -> Self {
+        Self(parts.into_iter().flat_map(|part| &part.0).copied().collect())
     }
 
     /// The paths on which the outcome depends, or none if it may not be moved, as with `$rand`.
@@ -100,16 +100,9 @@ impl Filter {
         self.leaves().any(|leaf| matches!(leaf, Node::Expr(expr) if expr.any(test)))
     }
 
-    /// The two sides, if the filter is exactly `{$expr: {$eq: [a, b]}}`.
-    pub fn equality(&self) -> Option<(&Expr, &Expr)> {
-        self.operands("$eq")
-    }
-
-    /// The same for any operator with two arguments.
-    pub fn operands(&self, operator: &str) -> Option<(&Expr, &Expr)> {
-        let [Conjunct { node: Node::Expr(Expr::Call(call)), .. }] = &self.0[..] else { return None };
-        let [a, b] = &call.args[..] else { return None };
-        (call.name == operator).then_some((a, b))
+    /// As [`Expr::relation`], if the filter is one `$expr` and no more.
+    pub fn relation(&self) -> Option<(Relation, &Expr, &Expr)> {
+        if let [Conjunct { node: Node::Expr(expr), .. }] = self.0[..] { expr.relation() } else { None }
     }
 
     /// For a part taken out of a query: whether the variables alone keep every document from reaching it.

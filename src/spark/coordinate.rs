@@ -9,12 +9,12 @@ use super::cluster::Cluster;
 use super::phase::{self, Exchange, Phase};
 use super::portion::divide;
 use super::route::Route;
-use super::task::{prepare, run_steps};
+use super::task::prepare;
 use super::wire::{Command, Order, Report, counters};
 use super::{Job, Options};
 use crate::exec::{Counter, Env, Stats, Stream, blame, lock};
 use crate::input::Collection;
-use crate::plan::Plan;
+use crate::plan::{Plan, run_steps};
 
 /// How much input a task reads: enough to hide the start of a process, and of a join's table.
 const SPLIT: usize = 256 << 20;

@@ -5,18 +5,15 @@
 
 use std::sync::{Arc, Mutex};
 
-use anyhow::{Context, Result};
+use anyhow::{Result, bail};
 
 use super::phase::{Exchange, Phase};
 use super::route::{BLOCK_SIZE, Sampler};
-use crate::exec::{Emit, Env, ROW_BITS, Record, Records, Sorter, Stream, Task, blame, lock};
+use crate::exec::{Env, ROW_BITS, Record, Records, Sorter, Stream, Task, blame, lock};
 use crate::expr::{Row, Variable};
 use crate::plan::Step;
-use crate::stage::Stage;
-use crate::stage::group::{Group, Groups, Partitions};
-use crate::stage::reshape::gaps;
-use crate::stage::sort::Sort;
-use crate::stage::window::SetWindowFields;
+use crate::stage::Distribution;
+use crate::stage::group::{Groups, Partitions};
 use crate::value::{Arena, Document, bson};
 
 /// Blocks of records, in the order of their tasks.
@@ -70,55 +67,25 @@ impl Partitions for Unrouted<'_> {
     }
 }
 
-/// Runs every task of `input` on this thread.
-fn run_in_order(input: Stream, emit: Emit) -> Result<()> {
-    for Task { run, claim, .. } in input.0 {
-        let holds = || claim.as_ref().is_none_or(|claim| claim.holds());
-        if holds() {
-            let outcome = run(emit);
-            // Asking after the run is what counts the documents that were read.
-            holds();
-            outcome?;
-        }
-    }
-    Ok(())
-}
-
 impl Phase {
-    /// The stage that the exchange serves, and the surroundings in which it runs.
-    fn stage<'p, S: Stage>(&self, steps: &'p [Step], env: Env<'p>) -> Result<(&'p S, Env<'p>)> {
-        let step = &steps[self.steps.end];
-        Ok((step.stage.downcast().context("the plan differs between processes")?, Env { label: step.label, ..env }))
-    }
-
-    /// Whether documents keep their gaps across the exchange, as they do into its stage in a local run.
-    fn carries_gaps(&self, steps: &[Step]) -> bool {
-        steps.get(self.steps.end).is_some_and(|step| match self.exchange {
-            Exchange::Groups | Exchange::FirstSeen => false,
-            Exchange::Sort => step.carries_gaps,
-            Exchange::Window | Exchange::Gather => true,
-        })
-    }
-
     /// Sends the documents of task number `task`.
     pub fn send<'p>(
         &self,
         steps: &'p [Step],
-        mut input: Stream<'p>,
+        input: Stream<'p>,
         task: usize,
         outbox: &mut Outbox,
         env: Env<'p>,
     ) -> Result<()> {
         let step = steps.get(self.steps.end);
         let label = step.map_or("", |step| step.label);
-        let carries_gaps = self.carries_gaps(steps);
-        let mut send_each = |input, write_key: &dyn Fn(&Row, &mut Vec<u8>) -> Result<()>| {
+
+        let mut send_each = |input: Stream, write_key: &dyn Fn(&Row, &mut Vec<u8>) -> Result<()>| {
             let mut position = (task as u64) << ROW_BITS;
-            run_in_order(input, &mut |row| {
+            input.for_each(&mut |row| {
                 position += 1;
                 let write_payload = |out: &mut Vec<u8>| {
-                    let document = if carries_gaps { gaps::record(row.document, row.arena) } else { row.document };
-                    bson::write_document(document, out);
+                    bson::write_document(row.document, out);
                     if self.exchange != Exchange::Sort {
                         bson::write_tagged(row.bindings.get(Variable::SOURCE), out);
                     }
@@ -127,27 +94,20 @@ impl Phase {
                 pushed.map_err(|error| blame(error, label)).and_then(|()| outbox.flush_if_full())
             })
         };
-        match self.exchange {
-            Exchange::Groups => {
-                let (group, env) = self.stage::<Group>(steps, env)?;
-                let whole = Stream::once(env, |emit| run_in_order(input, emit));
-                group.condense(whole, Env { first_task: task as u64, ..env }, &Unrouted(Mutex::new(outbox)))
+        let Some(step) = step else { return send_each(input, &|_, _| Ok(())) };
+        match step.stage.distribution() {
+            Distribution::Groups(group) => {
+                let env = Env { label, first_task: task as u64, ..env };
+                let whole = Stream::once(env, |emit| input.for_each(emit));
+                group.condense(whole, env, &Unrouted(Mutex::new(outbox)))
             }
-            Exchange::Sort => {
-                let (sort, _) = self.stage::<Sort>(steps, env)?;
-                send_each(input, &|row, out| sort.key.write(row.document, out))
+            Distribution::Sorted { key, .. } if self.exchange == Exchange::Sort => {
+                send_each(input, &|row, out| key.write(row.document, out))
             }
-            Exchange::Window => {
-                let (window, _) = self.stage::<SetWindowFields>(steps, env)?;
-                send_each(input, &|row, out| window.write_partition_key(row, out))
-            }
-            Exchange::FirstSeen | Exchange::Gather => {
-                if let Some((step, most)) = step.and_then(|step| Some((step, Self::most_gathered(step)?))) {
-                    let ordered = if step.stage.downcast::<Sort>().is_some() { step.run(input, env)? } else { input };
-                    input = ordered.slice(0, Some(most), env);
-                }
-                send_each(input, &|_, _| Ok(()))
-            }
+            Distribution::Sorted { limit, .. } => send_each(step.run(input, env)?.slice(0, limit, env), &|_, _| Ok(())),
+            Distribution::Partitions(key) => send_each(input, &|row, out| key.write(row, out)),
+            Distribution::Prefix { limit } => send_each(input.slice(0, limit, env), &|_, _| Ok(())),
+            Distribution::Whole => send_each(input, &|_, _| Ok(())),
         }
     }
 
@@ -161,8 +121,9 @@ impl Phase {
     }
 
     fn fold<'p>(&self, steps: &'p [Step], blocks: impl Blocks, env: Env<'p>) -> Result<Groups<'p>> {
-        let (group, env) = self.stage::<Group>(steps, env)?;
-        let groups = Groups::new(group, env);
+        let Step { stage, label, .. } = &steps[self.steps.end];
+        let Distribution::Groups(group) = stage.distribution() else { bail!("the plan differs between processes") };
+        let groups = Groups::new(group, Env { label, ..env });
         for bytes in blocks {
             groups.deliver(0, Records { bytes: bytes? })?;
             groups.tidy()?;
@@ -181,13 +142,7 @@ impl Phase {
             }
             Exchange::Window | Exchange::Gather => Ok(documents(blocks, env)),
         };
-        let received = received.map_err(|error| blame(error, steps[self.next_step() - 1].label))?;
-        Ok(match self.carries_gaps(steps) {
-            true => {
-                received.transform(env, |row, emit| emit(&row.with_document(gaps::restore(row.document, row.arena))))
-            }
-            false => received,
-        })
+        received.map_err(|error| blame(error, steps[self.next_step() - 1].label))
     }
 }
 

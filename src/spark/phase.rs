@@ -3,11 +3,7 @@
 use std::ops::Range;
 
 use crate::plan::Step;
-use crate::stage::Flow;
-use crate::stage::group::{Group, Order};
-use crate::stage::select::Slice;
-use crate::stage::sort::Sort;
-use crate::stage::window::SetWindowFields;
+use crate::stage::{Distribution, Flow, Order};
 
 /// Up to this limit, it is cheaper to gather every task's leaders than to sort across the cluster.
 const MOST_LEADERS: u64 = 100_000;
@@ -34,15 +30,12 @@ pub enum Exchange {
 }
 
 impl Exchange {
-    fn before(Step { stage, .. }: &Step) -> Self {
-        if stage.downcast::<Group>().is_some() {
-            Self::Groups
-        } else if stage.downcast::<Sort>().is_some_and(|sort| sort.limit.is_none_or(|limit| limit > MOST_LEADERS)) {
-            Self::Sort
-        } else if stage.downcast().is_some_and(SetWindowFields::is_partitioned) {
-            Self::Window
-        } else {
-            Self::Gather
+    fn before(step: &Step) -> Self {
+        match step.stage.distribution() {
+            Distribution::Groups(_) => Self::Groups,
+            Distribution::Sorted { limit, .. } if limit.is_none_or(|limit| limit > MOST_LEADERS) => Self::Sort,
+            Distribution::Partitions(_) => Self::Window,
+            Distribution::Sorted { .. } | Distribution::Prefix { .. } | Distribution::Whole => Self::Gather,
         }
     }
 }
@@ -58,7 +51,8 @@ impl Phase {
                 break;
             }
             // The positions that groups carry into a sort, for its ties, do not cross an exchange.
-            if steps[end].stage.downcast::<Group>().is_some_and(|group| group.order != Order::Unneeded) {
+            if matches!(steps[end].stage.distribution(), Distribution::Groups(group) if group.order != Order::Unneeded)
+            {
                 phases.push(Self { steps: start..start, exchange: Exchange::FirstSeen });
             }
         }
@@ -72,9 +66,9 @@ impl Phase {
 
     /// How many of a task's documents can matter after a gather, once `step` has put them in order if it sorts.
     pub fn most_gathered(step: &Step) -> Option<u64> {
-        match (step.stage.downcast::<Sort>(), step.stage.downcast::<Slice>()) {
-            (Some(sort), _) => sort.limit,
-            (_, slice) => slice.and_then(|slice| Some(slice.limit?.saturating_add(slice.skip))),
+        match step.stage.distribution() {
+            Distribution::Sorted { limit, .. } | Distribution::Prefix { limit } => limit,
+            _ => None,
         }
     }
 }

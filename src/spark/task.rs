@@ -15,8 +15,8 @@ use super::phase::{Exchange, Phase};
 use super::portion::Portion;
 use super::wire::{END, Order, REPORT, Report, counters, read_frame, write_frame};
 use crate::error::message;
-use crate::exec::{Counter, Diligence, Env, Stream, lock};
-use crate::plan::{Pipeline, Plan, Step};
+use crate::exec::{Counter, Diligence, Env, lock};
+use crate::plan::{Pipeline, Plan, run_steps};
 
 const UNSEEN: &str = "it does not see the input, which must be at the same path on every executor";
 
@@ -117,8 +117,4 @@ pub fn prepare(pipeline: &mut Pipeline, steps: Range<usize>, env: Env<'static>) 
     let outcome = part.prepare(env);
     pipeline.steps.splice(steps.start..steps.start, part.steps);
     outcome
-}
-
-pub fn run_steps<'p>(steps: &'p [Step], input: Stream<'p>, env: Env<'p>) -> Result<Stream<'p>> {
-    steps.iter().try_fold(input, |input, step| step.run(input, env))
 }

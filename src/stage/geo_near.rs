@@ -6,9 +6,8 @@ use std::sync::{PoisonError, RwLock};
 use anyhow::{Context, Result, bail, ensure};
 use bstr::ByteSlice;
 
-use super::select::{Match, Slice};
-use super::sort::Sort;
-use super::{Flow, Stage, StageEntry, Stages};
+use super::select::Match;
+use super::{Changes, Flow, Stage, StageEntry, Stages};
 use crate::exec::{Env, Sorter, Spool, Stream};
 use crate::expr::{Expr, Row, named};
 use crate::plan::{Compiler, Needs};
@@ -46,7 +45,7 @@ struct Near {
 
 fn geo_near(c: &mut Compiler, spec: Spec) -> Result<Stages> {
     ensure!(c.place.is_first, "it can only be the first stage on an input");
-    ensure!(!c.place.within.contains(&"$facet"), "it cannot stand inside a $facet");
+    ensure!(!c.place.is_in_facet, "it cannot stand inside a $facet");
     #[rustfmt::skip]
     let [centre, least, most, spherical, key, query, distance_field, multiplier, shape_field, _] = named(spec, [
         "near", "minDistance?", "maxDistance?", "spherical?", "key?", "query?", "distanceField?",
@@ -229,10 +228,7 @@ pub struct Noted {
 impl Noted {
     /// Forgets the fields that `stage` may change.
     pub fn pass(&mut self, stage: &dyn Stage) {
-        if stage.downcast::<Match>().is_none()
-            && stage.downcast::<Slice>().is_none()
-            && stage.downcast::<Sort>().is_none()
-        {
+        if stage.changes() != Changes::Nothing {
             for field in [&mut self.distance_field, &mut self.shape_field, &mut self.key] {
                 field.take_if(|path| stage.flow() > Flow::Streaming || !stage.preserves(path));
             }

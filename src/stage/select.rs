@@ -2,7 +2,7 @@
 
 use anyhow::{Result, ensure};
 
-use super::{Flow, Stage, StageEntry, Stages, one};
+use super::{Changes, Distribution, Flow, Order, Stage, StageEntry, Stages, one};
 use crate::exec::{Env, Stream};
 use crate::expr::{Expr, Row};
 use crate::plan::{Compiler, Needs};
@@ -52,17 +52,35 @@ impl Stage for Match {
         after
     }
 
-    fn absorb(&mut self, next: &mut dyn Stage) -> bool {
-        let Some(Self(next)) = next.downcast_mut() else { return false };
-        self.0 = Filter::all_of(vec![std::mem::take(&mut self.0), std::mem::take(next)]);
-        true
+    fn changes(&self) -> Changes {
+        Changes::Nothing
+    }
+
+    fn needs_order(&mut self, after: Order) -> Order {
+        after
+    }
+
+    fn filter(&self) -> Option<&Filter> {
+        Some(&self.0)
+    }
+
+    fn absorb(&mut self, next: &dyn Stage) -> bool {
+        next.filter().map(|next| self.0 = Filter::all_of([&self.0, next])).is_some()
     }
 }
 
 /// `$skip`, then `$limit`.
+#[derive(Clone, Copy)]
 pub struct Slice {
-    pub skip: u64,
-    pub limit: Option<u64>,
+    skip: u64,
+    limit: Option<u64>,
+}
+
+impl Slice {
+    /// How many documents it takes of its input, unless it takes all.
+    pub fn end(self) -> Option<u64> {
+        self.limit.map(|limit| self.skip.saturating_add(limit))
+    }
 }
 
 fn count(spec: Spec, least: u64) -> Result<u64> {
@@ -83,17 +101,27 @@ impl Stage for Slice {
         after
     }
 
-    fn absorb(&mut self, next: &mut dyn Stage) -> bool {
-        let Some(next) = next.downcast::<Self>() else { return false };
+    fn changes(&self) -> Changes {
+        Changes::Nothing
+    }
+
+    fn distribution(&self) -> Distribution<'_> {
+        Distribution::Prefix { limit: self.end() }
+    }
+
+    fn slice(&self) -> Option<Slice> {
+        Some(*self)
+    }
+
+    fn absorb(&mut self, next: &dyn Stage) -> bool {
+        let Some(next) = next.slice() else { return false };
         let left = self.limit.map(|limit| limit.saturating_sub(next.skip));
         *self = Self { skip: self.skip.saturating_add(next.skip), limit: left.into_iter().chain(next.limit).min() };
         true
     }
 
     fn explain(&self) -> Vec<String> {
-        Vec::from_iter(
-            self.limit.map(|limit| format!("stops its input at document {}", self.skip.saturating_add(limit))),
-        )
+        Vec::from_iter(self.end().map(|end| format!("stops its input at document {end}")))
     }
 }
 
@@ -102,7 +130,7 @@ pub struct Documents(Expr);
 fn documents(c: &mut Compiler, spec: Spec) -> Result<Stages> {
     ensure!(c.place.is_first, "it can only be the first stage");
     ensure!(c.place.collection.is_none(), "it takes the place of an input, so it cannot run on a collection");
-    ensure!(!c.place.within.contains(&"$facet"), "it cannot stand inside a $facet");
+    ensure!(!c.place.is_in_facet, "it cannot stand inside a $facet");
     one(Documents(c.expr(spec)?))
 }
 

@@ -196,6 +196,19 @@ impl<'a> Document<'a> {
         }
     }
 
+    /// A copy that borrows only from `arena`. Unlike BSON, it keeps the gaps.
+    pub fn copy_into<'b>(self, arena: &'b Arena) -> Document<'b> {
+        match self.view() {
+            View::Raw(bytes) => Document::raw(arena.alloc_slice_copy(bytes)),
+            View::Built(fields) => {
+                Document::new(arena.alloc_slice_fill_iter(fields.iter().map(|Field { name, value }| Field {
+                    name: arena.alloc_slice_copy(name),
+                    value: value.copy_into(arena),
+                })))
+            }
+        }
+    }
+
     /// A copy in which `name` has `value`, in its old place or else at the end. A missing value leaves a gap.
     #[inline(always)]
     pub fn with(self, name: &'a [u8], value: Value<'a>, arena: &'a Arena) -> Self {

@@ -202,6 +202,41 @@ impl<'a> Value<'a> {
         self.as_document().map_or(Self::Missing, |document| document.get(name))
     }
 
+    /// As [`Document::copy_into`].
+    pub fn copy_into<'b>(self, arena: &'b Arena) -> Value<'b> {
+        let copy = |bytes| &*arena.alloc_slice_copy(bytes);
+        match self {
+            Self::Document(document) => document.copy_into(arena).into(),
+            Self::Array(array) => match array.view() {
+                View::Raw(bytes) => Array::raw(copy(bytes)).into(),
+                View::Built(items) => Value::array(items.iter().map(|item| item.copy_into(arena)), arena),
+            },
+            Self::String(text) => Value::String(copy(text)),
+            _ => self.detached().unwrap_or_else(|| {
+                let mut tagged = Vec::new();
+                bson::write_tagged(self, &mut tagged);
+                bson::take_tagged(&mut &*arena.alloc_slice_copy(&tagged))
+            }),
+        }
+    }
+
+    /// The same value, if it is of a common type that borrows nothing.
+    #[inline]
+    pub fn detached(self) -> Option<Spec> {
+        Some(match self {
+            Self::Missing => Value::Missing,
+            Self::Null => Value::Null,
+            Self::Bool(truth) => Value::Bool(truth),
+            Self::Int(n) => Value::Int(n),
+            Self::Long(n) => Value::Long(n),
+            Self::Double(x) => Value::Double(x),
+            Self::Decimal(x) => Value::Decimal(x),
+            Self::Date(time) => Value::Date(time),
+            Self::ObjectId(id) => Value::ObjectId(id),
+            _ => return None,
+        })
+    }
+
     /// The name that `$type` gives.
     pub fn type_name(self) -> &'static str {
         bson::TYPES.iter().find(|(code, _)| *code == bson::type_code(self)).map_or("missing", |(_, name)| name)

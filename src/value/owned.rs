@@ -22,18 +22,7 @@ impl Default for Storage {
 impl OwnedValue {
     #[inline]
     pub fn new(value: Value) -> Self {
-        Self(Storage::Scalar(match value {
-            Value::Missing => Value::Missing,
-            Value::Null => Value::Null,
-            Value::Bool(truth) => Value::Bool(truth),
-            Value::Int(n) => Value::Int(n),
-            Value::Long(n) => Value::Long(n),
-            Value::Double(x) => Value::Double(x),
-            Value::Decimal(x) => Value::Decimal(x),
-            Value::Date(time) => Value::Date(time),
-            Value::ObjectId(id) => Value::ObjectId(id),
-            _ => return Self::encode(value),
-        }))
+        value.detached().map_or_else(|| Self::encode(value), |scalar| Self(Storage::Scalar(scalar)))
     }
 
     fn encode(value: Value) -> Self {

@@ -1,6 +1,8 @@
 """Asks a mongod for the answer to each case in a file, and writes it there.
 
 usage: record.py PORT FILE.jsonl        needs: pip install pymongo
+
+Where mongod refuses, fill in `refused` with a part of dumpq's message. It is kept from then on.
 """
 
 import json
@@ -49,6 +51,9 @@ def answer(db: Any, case: dict[str, Any]) -> dict[str, Any]:
         db.command("createIndexes", "input", indexes=native(case["indexes"]))
     options = {key: native(case[key]) for key in ("let", "collation") if key in case}
     pipeline = native(case["pipeline"])
+    # Where the answer depends on the server's plan, this gives that of the stages as written, on whole documents.
+    if case.get("unoptimised"):
+        pipeline = [stage for written in pipeline for stage in ({"$_internalInhibitOptimization": {}}, written)]
     # The server gives every stored document an _id, and dumpq does not.
     if any("_id" not in document for document in case.get("input", [])):
         pipeline = [{"$unset": "_id"}, *pipeline]
@@ -56,19 +61,22 @@ def answer(db: Any, case: dict[str, Any]) -> dict[str, Any]:
         return {"expect": compact(list((db["input"] if "input" in case else db).aggregate(pipeline, **options)))}
     except pymongo.errors.OperationFailure as error:
         print(f"{case['name']}: refused: {error.details and error.details['errmsg']}", file=sys.stderr)
-        return {"refused": True}
+        return {"refused": case.get("refused", "")}
     finally:
         if "indexes" in case:
             db["input"].drop()
+
+
+def question(case: dict[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in case.items() if key not in ("expect", "refused")}
 
 
 def main(port: str, file: str) -> None:
     client: Any = pymongo.MongoClient("127.0.0.1", int(port))
     db = client.get_database(f"cases_{uuid.uuid4().hex}", CodecOptions(datetime_conversion=DATES))
     cases = [json.loads(line) for line in Path(file).read_text(encoding="utf-8").splitlines() if line.strip()]
-    questions = [{key: value for key, value in case.items() if key not in ("expect", "refused")} for case in cases]
     try:
-        lines = [json.dumps(case | answer(db, case), ensure_ascii=False, separators=(",", ":")) for case in questions]
+        lines = [json.dumps(question(case) | answer(db, case), ensure_ascii=False, separators=(",", ":")) for case in cases]
     finally:
         client.drop_database(db.name)
     Path(file).write_text("".join(line + "\n" for line in lines), encoding="utf-8")

@@ -11,6 +11,7 @@ mod inputs;
 mod inspect;
 mod limits;
 mod numbers;
+mod order;
 mod outputs;
 mod predictions;
 mod properties;

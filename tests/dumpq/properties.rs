@@ -92,19 +92,18 @@ proptest! {
         let plain = run(&["--no-optimize", "-j1", "bson/input.bson"], b"");
         prop_assert!(matches!(plain.code, Some(0..=2)), "{plain:?}");
         // The planner may spare a run an error.
-        if plain.code == Some(0) {
-            for (flags, input) in [
-                (&["bson/input.bson"][..], &b""[..]),
-                (&["json/input.json"], b""),
-                (&["bson/input.bson", "-j3", "--task-size=1", "--memory=1"], b""),
-                (&["array/input.json", "-j3", "--task-size=200", "--memory=4K"], b""),
-                (&["--from=input=json/input.json", "--task-size=90"], lines.as_bytes()),
-                (&["--from=input=bson/input.bson", "--task-size=90"], &bson),
-            ] {
-                // A hint on standard error may be worded differently.
-                let Run { code, stdout, stderr } = run(flags, input);
-                prop_assert_eq!((code, &stdout), (plain.code, &plain.stdout), "{} with {:?}: {}", pipeline, flags, stderr);
-            }
+        prop_assume!(plain.code == Some(0));
+        for (flags, input) in [
+            (&["bson/input.bson"][..], &b""[..]),
+            (&["json/input.json"], b""),
+            (&["bson/input.bson", "-j3", "--task-size=1", "--memory=1"], b""),
+            (&["array/input.json", "-j3", "--task-size=200", "--memory=4K"], b""),
+            (&["--from=input=json/input.json", "--task-size=90"], lines.as_bytes()),
+            (&["--from=input=bson/input.bson", "--task-size=90"], &bson),
+        ] {
+            // A hint on standard error may be worded differently.
+            let Run { code, stdout, stderr } = run(flags, input);
+            prop_assert_eq!((code, &stdout), (plain.code, &plain.stdout), "{} with {:?}: {}", pipeline, flags, stderr);
         }
     }
 }

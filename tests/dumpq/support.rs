@@ -12,9 +12,16 @@ pub fn project(path: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join(path)
 }
 
-/// The same few cases on every run.
+/// The same few cases on every run. A test fails if it has to pass over more of them than it checks.
 pub fn seeded(cases: u32) -> Config {
-    Config { cases, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() }
+    Config {
+        cases,
+        max_global_rejects: cases,
+        max_local_rejects: cases,
+        rng_seed: RngSeed::Fixed(1),
+        failure_persistence: None,
+        ..Config::default()
+    }
 }
 
 pub struct Scratch(tempfile::TempDir);

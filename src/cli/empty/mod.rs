@@ -17,7 +17,6 @@ use super::report;
 use crate::exec::{Env, Stream};
 use crate::plan::{Needs, Plan};
 use crate::scan::{self, Reading};
-use crate::stage::select::Match;
 use head::Head;
 use survey::Survey;
 
@@ -31,9 +30,9 @@ pub struct Watch {
 }
 
 impl Watch {
-    pub fn new(plan: &mut Plan, is_piped: bool) -> Self {
-        let stages = plan.pipeline.steps.iter_mut().map(|step| step.stage.downcast_mut::<Match>());
-        let steps = stages.map(|stage| stage.map(|Match(filter)| (Survey::of(filter), false.into()))).collect();
+    pub fn new(plan: &Plan, is_piped: bool) -> Self {
+        let filters = plan.pipeline.steps.iter().map(|step| step.stage.filter());
+        let steps = filters.map(|filter| Some((Survey::of(filter?), false.into()))).collect();
         let head = (is_piped && plan.reading.sieve.is_some()).then(Head::default);
         Self { sieve_passed: plan.reading.sieve.is_none().into(), steps, head }
     }
@@ -54,7 +53,7 @@ impl Watch {
     }
 
     /// Gives the hints, after a run that read all it wanted to.
-    pub fn report(&self, plan: &mut Plan, env: Env) {
+    pub fn report(&self, plan: &Plan, env: Env) {
         let mut hints = self.sieve_hints(plan, env).unwrap_or_default();
         for (step, watched) in plan.pipeline.steps.iter().zip(&self.steps) {
             if let Some((survey, _)) = watched.as_ref().filter(|(_, passed)| !passed.load(Relaxed)) {
@@ -65,9 +64,9 @@ impl Watch {
         hints.iter().for_each(|hint| report::hint(hint));
     }
 
-    fn sieve_hints(&self, plan: &mut Plan, env: Env) -> Option<Vec<String>> {
-        let sieve = plan.reading.sieve.as_mut().filter(|_| !self.sieve_passed.load(Relaxed))?;
-        let (survey, collection) = (Survey::of(&mut sieve.filter), plan.collection.as_ref()?);
+    fn sieve_hints(&self, plan: &Plan, env: Env) -> Option<Vec<String>> {
+        let sieve = plan.reading.sieve.as_ref().filter(|_| !self.sieve_passed.load(Relaxed))?;
+        let (survey, collection) = (Survey::of(&sieve.filter), plan.collection.as_ref()?);
         let (whole, total) = (Reading::everything(), env.runtime.stats.documents_read.get());
         let among = if let Some(head) = &self.head {
             // The copy may well end inside a document.

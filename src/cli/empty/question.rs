@@ -4,7 +4,7 @@ use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use super::variable;
-use crate::expr::{Expr, Row};
+use crate::expr::{Expr, Relation, Row};
 use crate::query::{Filter, reach};
 use crate::value::{Arena, Document, Path, Spec, Value};
 
@@ -23,16 +23,18 @@ pub struct Question {
 
 impl Question {
     /// A part of the filter that an empty document passes, such as `$ne`, takes nothing for granted.
-    pub fn all(filter: &mut Filter) -> Vec<Self> {
-        let (parts, arena, mut questions) = (std::mem::take(filter).into_conjuncts(), Arena::new(), Vec::new());
+    pub fn all(filter: &Filter) -> Vec<Self> {
+        let (arena, mut questions) = (Arena::new(), Vec::new());
         let empty = Row::new(Document::EMPTY, &arena, Default::default());
-        for part in &parts {
+        for part in filter.parts() {
             let paths = part.paths();
             if paths.is_some() && !part.uses(&Expr::can_fail) && part.matches(&empty).unwrap_or(false) {
                 continue;
             }
-            let equality = match part.equality() {
-                Some((Expr::Field(path), other) | (other, Expr::Field(path))) => other.constant().map(|it| (path, it)),
+            let equality = match part.relation() {
+                Some((Relation::Equals, Expr::Field(path), other) | (Relation::Equals, other, Expr::Field(path))) => {
+                    other.constant().map(|it| (path, it))
+                }
                 _ => None,
             };
             for (path, constant) in part.comparisons() {
@@ -49,7 +51,7 @@ impl Question {
                 }
             }
         }
-        *filter = Filter::all_of(parts);
+
         questions
     }
 

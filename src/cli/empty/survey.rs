@@ -30,7 +30,7 @@ pub struct Survey {
 }
 
 impl Survey {
-    pub fn of(filter: &mut Filter) -> Self {
+    pub fn of(filter: &Filter) -> Self {
         Self { questions: Question::all(filter), named: 0.into(), names: Mutex::default(), read: 0.into() }
     }
 

@@ -16,7 +16,7 @@ pub use limit::Meter;
 pub use members::Members;
 pub use scratch::with_scratch;
 
-use super::{Expr, Operator};
+use super::{Expr, Operator, Relation};
 use crate::value::{Array, Value};
 
 pub const OPERATORS: &[Operator] = &[
@@ -42,7 +42,7 @@ pub const OPERATORS: &[Operator] = &[
         "$in",
         "Whether an array holds a value.",
         (r#"{$in: ["Wealth", "$subjects"]}"#, "true"),
-        access::is_in,
+        |c, spec| Ok(access::is_in(c, spec)?.testing(Some(Relation::IsIn))),
     ),
     Operator::new(
         "$indexOfArray",
@@ -72,31 +72,31 @@ pub const OPERATORS: &[Operator] = &[
         "$sortArray",
         "Sorts an array by its items, or by fields of them.",
         ("{$sortArray: {input: [{n: 1}, {n: 2}], sortBy: {n: -1}}}", "[{n: 2}, {n: 1}]"),
-        sort::build,
+        |c, spec| sort::build(c, spec).map(Expr::deferred),
     ),
     Operator::new(
         "$zip",
         "Gathers the first items of several arrays, then the second, and so on.",
         (r#"{$zip: {inputs: ["$subjects", [1, 2]]}}"#, r#"[["Jazz Age", 1], ["Wealth", 2]]"#),
-        build::zip,
+        |c, spec| build::zip(c, spec).map(Expr::deferred),
     ),
     Operator::new(
         "$map",
         "Computes a value from each item $$this, at place $$IDX.",
         (r#"{$map: {input: "$shelf", in: {$add: ["$$this", "$$IDX"]}}}"#, "[0, 1]"),
-        iterate::map,
+        |c, spec| iterate::map(c, spec).map(Expr::deferred),
     ),
     Operator::new(
         "$filter",
         "Keeps the items for which a condition holds, up to an optional limit.",
         (r#"{$filter: {input: "$subjects", as: "s", cond: {$gt: ["$$s", "K"]}}}"#, r#"["Wealth"]"#),
-        iterate::filter,
+        |c, spec| iterate::filter(c, spec).map(Expr::deferred),
     ),
     Operator::new(
         "$reduce",
         "Combines each item $$this with the $$value so far.",
         (r#"{$reduce: {input: [1, 2, 3], initialValue: 0, in: {$add: ["$$value", "$$this"]}}}"#, "6"),
-        iterate::reduce,
+        |c, spec| iterate::reduce(c, spec).map(Expr::deferred),
     ),
 ];
 

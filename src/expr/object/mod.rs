@@ -14,25 +14,29 @@ pub const OPERATORS: &[Operator] = &[
         "$mergeObjects",
         "Combines documents, of which the later ones win.",
         ("{$mergeObjects: [{a: 1, b: 2}, null, {a: 3}]}", "{a: 3, b: 2}"),
-        merge,
+        |c, spec| merge(c, spec).map(Expr::merging_fields),
     ),
     Operator::new(
         "$getField",
         "Reads a field by its exact name, which may hold dots or start with $.",
         (r#"{$getField: "pages"}"#, "218"),
-        get_field,
+        |c, spec| get_field(c, spec).map(Expr::deferred),
     ),
     Operator::new(
         "$setField",
         "Sets a field by its exact name.",
         (r#"{$setField: {field: "price.usd", input: {}, value: 9}}"#, r#"{"price.usd": 9}"#),
-        |c, spec| set_field(c, named(spec, ["field", "input", "value"])?),
+        |c, spec| set_field(c, named(spec, ["field", "input", "value"])?).map(Expr::deferred),
     ),
     Operator::new(
         "$unsetField",
         "Removes a field by its exact name.",
         (r#"{$unsetField: {field: "a", input: {a: 1, b: 2}}}"#, "{b: 2}"),
-        |c, spec| named(spec, ["field", "input"]).and_then(|[name, input]| set_field(c, [name, input, Value::Missing])),
+        |c, spec| {
+            named(spec, ["field", "input"])
+                .and_then(|[name, input]| set_field(c, [name, input, Value::Missing]))
+                .map(Expr::deferred)
+        },
     ),
     Operator::new(
         "$objectToArray",

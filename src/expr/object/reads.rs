@@ -2,7 +2,7 @@
 
 use std::cell::RefCell;
 
-use crate::expr::{Call, Expr, Variable};
+use crate::expr::{Call, Expr, Traits, Variable};
 use crate::plan::Needs;
 use crate::value::Path;
 
@@ -11,7 +11,7 @@ impl Expr {
     pub fn add_needs_for(&self, wanted: &Needs, needs: &mut Needs) {
         match self {
             Self::Field(path) => needs.add_under(&path.0, wanted.clone()),
-            Self::Array(parts) | Self::Call(Call { name: "$mergeObjects", args: parts, .. }) => {
+            Self::Array(parts) | Self::Call(Call { args: parts, traits: Traits { merges_fields: true, .. }, .. }) => {
                 parts.iter().for_each(|part| part.add_needs_for(wanted, needs));
             }
             Self::Document(fields) => {

@@ -31,6 +31,7 @@ pub fn build(c: &mut Compiler, spec: Spec) -> Result<Stages> {
     let output = if output.as_document().is_some_and(Document::is_empty) { Value::Missing } else { output };
     let (group_by, bucket) = (grouping_value(c, group_by)?, c.scoped(|c| c.variables.declare(b"bucket"))?);
     let find = FindBuckets { group_by, count, granularity, bucket, collation: c.collation, keeps_documents: true };
+    c.place.earlier_wins_ties = true;
     let mut stages = group_and_sort(c, Expr::Variable(bucket, Path::default()), output)?;
     stages.insert(0, Box::new(find));
     Ok(stages)

@@ -6,8 +6,8 @@
 use std::cell::RefCell;
 
 use super::{Group, Order};
-use crate::accumulate::Accumulation;
 use crate::accumulate::pick::Extreme;
+use crate::accumulate::{Accumulation, Role};
 use crate::exec::blame;
 use crate::expr::{Expr, Variable};
 use crate::stage::Stages;
@@ -22,13 +22,13 @@ const KEY: &[u8] = b"$key";
 
 impl Group {
     /// Whether all that it takes from the order of its input is the two ends of each group.
-    pub fn takes_only_ends(&self) -> bool {
-        let is_end = |field: &Accumulation| matches!(field.name, "$first" | "$last");
+    pub(super) fn takes_only_ends(&self) -> bool {
+        let is_end = |field: &Accumulation| matches!(field.role, Role::KeepsFirst | Role::KeepsLast);
         !self.replaces_sort && self.fields.iter().all(|(_, field)| is_end(field) || field.input.constant().is_some())
     }
 
     /// Takes over the work of the sort before it, whose label is `sort`. Gives the stages that must then follow.
-    pub fn take_over(&mut self, key: &SortKey, sort: &'static str) -> Stages {
+    pub(super) fn take_over(&mut self, key: &SortKey, sort: &'static str) -> Stages {
         let read = |path: Vec<_>| Expr::strict([Expr::Field(Path(path))], |[value], _| Ok(value.or_null()));
         let [mut first, mut last] = [(); 2].map(|()| vec![(KEY, key_and_position(key.clone(), sort))]);
         let mut result = Vec::new();
@@ -38,9 +38,9 @@ impl Group {
             result.push((name, read(vec![FIRST, name])));
         }
         for (name, field) in std::mem::take(&mut self.fields) {
-            let (end, inputs) = match field.name {
-                "$first" => (FIRST, &mut first),
-                "$last" => (LAST, &mut last),
+            let (end, inputs) = match field.role {
+                Role::KeepsFirst => (FIRST, &mut first),
+                Role::KeepsLast => (LAST, &mut last),
                 _ => {
                     self.fields.push((name, field));
                     result.push((name, read(vec![name])));

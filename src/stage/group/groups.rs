@@ -54,7 +54,7 @@ impl<'p> Groups<'p> {
     pub fn into_stream(self) -> Result<Stream<'p>> {
         let Self { group, env, mut shares } = self;
         shares.retain(|share| lock(&share.inbox).size > 0 || lock(&share.partition).is_some());
-        if group.order == Order::FirstSeen {
+        if group.order == Order::AsGiven {
             return Ok(sort(shares, group, env)?.into_documents(env));
         }
         // The few groups of a run that has needed no threads are one task.

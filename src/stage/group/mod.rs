@@ -17,7 +17,7 @@ pub use condense::Partitions;
 pub use groups::Groups;
 
 use super::sort::{Sort, SortKey};
-use super::{Flow, Stage, StageEntry, Stages, one};
+use super::{Distribution, Flow, Order, Stage, StageEntry, Stages, one};
 use crate::accumulate::Accumulation;
 use crate::error::Mark;
 use crate::exec::{Env, Stream};
@@ -50,27 +50,19 @@ pub struct Group {
     collation: Collation,
     /// None for `$count`.
     id_name: Option<&'static [u8]>,
+    /// What later stages need of the order in which the groups were first seen.
     pub order: Order,
     /// Its accumulators see each row's position and `_id`, for [`Self::take_over`].
     replaces_sort: bool,
 }
 
-/// What later stages need of the order in which the groups were first seen.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Order {
-    FirstSeen,
-    /// A sort follows, so it is enough that each row carries its position.
-    ForTies,
-    Unneeded,
-}
-
 impl Group {
     pub fn new(id: Expr, fields: Vec<(&'static [u8], Accumulation)>, collation: Collation) -> Self {
-        Self { id, fields, collation, id_name: Some(intern(b"_id")), order: Order::FirstSeen, replaces_sort: false }
+        Self { id, fields, collation, id_name: Some(intern(b"_id")), order: Order::AsGiven, replaces_sort: false }
     }
 
     /// Whether its result depends on nothing but the number of documents.
-    pub fn only_counts(&self) -> bool {
+    fn only_counts(&self) -> bool {
         self.id.constant().is_some() && self.fields.iter().all(|(_, field)| field.input.constant().is_some())
     }
 
@@ -161,26 +153,33 @@ impl Stage for Group {
         Flow::Condensing
     }
 
+    fn distribution(&self) -> Distribution<'_> {
+        Distribution::Groups(self)
+    }
+
+    fn replace_sort(&mut self, key: &SortKey, sort: &'static str) -> Option<Stages> {
+        self.takes_only_ends().then(|| if self.only_counts() { Vec::new() } else { self.take_over(key, sort) })
+    }
+
+    fn needs_order(&mut self, after: Order) -> Order {
+        self.order = after;
+        if self.only_counts() { Order::Unneeded } else { Order::AsGiven }
+    }
+
     fn explain(&self) -> Vec<String> {
         Vec::from_iter(self.replaces_sort.then(|| "keeps the ends of each group, and sorts only the groups".to_owned()))
     }
 
     fn needs(&mut self, after: Needs) -> Needs {
-        // These accumulators take any value, so only their input can fail.
-        let is_harmless = |field: &Accumulation| {
-            let takes_anything = ["$sum", "$avg", "$min", "$max", "$first", "$last", "$push", "$addToSet"];
-            takes_anything.contains(&field.name) && !field.input.can_fail()
-        };
-        self.fields.retain(|(name, field)| after.under(&[name]).is_some() || !is_harmless(field));
+        self.fields.retain(|(name, field)| after.under(&[name]).is_some() || field.can_fail());
         let mut needs = Needs::default();
         self.id.add_needs(&mut needs);
         for (name, field) in &self.fields {
-            match (&field.input, field.name, after.under(&[name])) {
-                // These hand their input on as it is, so only what is read of the result is needed.
-                (Expr::Field(Path(path)), "$first" | "$last" | "$push", Some(inner)) => {
+            match (&field.input, after.under(&[name])) {
+                (Expr::Field(Path(path)), Some(inner)) if field.hands_input_on() => {
                     needs.add_under(path, inner.clone())
                 }
-                (input, ..) => input.add_needs(&mut needs),
+                (input, _) => input.add_needs(&mut needs),
             }
         }
         needs

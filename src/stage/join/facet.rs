@@ -13,12 +13,15 @@ use crate::value::{Arena, ArenaVec, Document, Field, Path, Spec, Value, bson};
 struct Facet(Vec<(&'static [u8], Pipeline)>);
 
 pub fn build(c: &mut Compiler, spec: Spec) -> Result<Stages> {
-    ensure!(!c.place.within.contains(&"$facet"), "it cannot stand inside another $facet");
+    ensure!(!c.place.is_in_facet, "it cannot stand inside another $facet");
     let facets = spec.as_document().filter(|facets| !facets.is_empty());
     let collection = c.place.collection.clone();
     let compile = |Field { name, value }| {
         ensure!(Path::parse(name)?.0.len() == 1, "the name {:?} cannot hold a dot", name.as_bstr());
-        Ok((name, c.pipeline(value, collection.as_ref())?))
+        c.place.is_in_facet = true;
+        let pipeline = c.pipeline(value, collection.as_ref());
+        c.place.is_in_facet = false;
+        Ok((name, pipeline?))
     };
     let facets = facets.ok_or_else(|| spec.expected("a document of pipelines"))?;
     one(Facet(facets.iter().map(compile).collect::<Result<_>>()?))

@@ -10,7 +10,7 @@ use smallvec::SmallVec;
 
 use super::index::{Found, Index, Keys};
 use super::probe::Probe;
-use super::{Gathered, field_path, other_side};
+use super::{Gathered, field_path, makes_documents, other_side};
 use crate::exec::{Emit, Env, Stream, Task};
 use crate::expr::array::with_scratch;
 use crate::expr::{Expr, Row, Variable, named};
@@ -54,6 +54,8 @@ pub fn build(c: &mut Compiler, spec: Spec) -> Result<Stages> {
         _ => variables.as_document().ok_or_else(|| variables.expected("a document of variables for let"))?,
     };
     let values = variables.iter().map(|field| c.expr(field.value)).collect::<Result<Vec<_>>>()?;
+    // As in MongoDB, the documents take the collection's place.
+    let from = if from.as_str().is_some() && makes_documents(stages) { Value::Missing } else { from };
     let collection = other_side(c, from, stages)?;
     let none = Value::array([], c.arena);
     let mut once = c.plan(collection.clone(), none)?;
@@ -85,19 +87,17 @@ impl Lookup {
         let (once, each) = (&mut self.once.pipeline.steps, &mut self.each.steps);
         once.extend(each.drain(..each.iter().take_while(|step| !step.is_correlated).count()));
         let mut parts = Vec::new();
-        while let Some(Match(filter)) = each.first_mut().and_then(|step| step.stage.downcast_mut()) {
-            let (mut fixed, mut varying) = (Vec::new(), Vec::new());
-            for part in std::mem::take(filter).into_conjuncts() {
-                let is_fixed = part.paths().is_some() && !part.uses(&|expr| expr.reads_variables() || expr.can_fail());
-                if is_fixed { fixed.push(part) } else { varying.push(part) }
-            }
-            parts.append(&mut varying);
-            once.push(Step { stage: Box::new(Match(Filter::all_of(fixed))), ..each.remove(0) });
+        while let Some(filter) = each.first().and_then(|step| step.stage.filter()) {
+            let is_fixed =
+                |part: &Filter| part.paths().is_some() && !part.uses(&|expr| expr.reads_variables() || expr.can_fail());
+            let (fixed, varying): (Vec<_>, Vec<_>) = filter.parts().partition(is_fixed);
+            parts.extend(varying);
+            once.push(Step { stage: Box::new(Match(Filter::all_of(&fixed))), ..each.remove(0) });
         }
         if let Some(at) = parts.iter().position(Probe::can_answer) {
             self.probe = Probe::Comparison(parts.remove(at));
         }
-        self.filter = Filter::all_of(parts);
+        self.filter = Filter::all_of(&parts);
     }
 
     /// Gives `take` the documents that `row` joins. Those of a pipeline last only for the call.
@@ -168,7 +168,7 @@ impl Lookup {
         emit(&row.with_document(self.target.set(row.document, items.into(), row.arena)))
     }
 
-    fn unwind(&self, unwind: &Unwind, row: &Row, env: Env, emit: Emit) -> Result<()> {
+    fn emit_each(&self, unwind: &Unwind, row: &Row, env: Env, emit: Emit) -> Result<()> {
         let mut count = 0;
         let mut emit_with = |value: Value, at: Value, arena: &Arena| {
             let document = self.target.set(row.document, value, arena);
@@ -190,7 +190,7 @@ impl Lookup {
 impl Stage for Lookup {
     fn run<'p>(&'p self, input: Stream<'p>, env: Env<'p>) -> Result<Stream<'p>> {
         Ok(input.transform(env, move |row, emit| match &self.unwind {
-            Some(unwind) => self.unwind(unwind, row, env, emit),
+            Some(unwind) => self.emit_each(unwind, row, env, emit),
             None => self.gather(row, env, emit),
         }))
     }
@@ -218,8 +218,8 @@ impl Stage for Lookup {
             && self.unwind.as_ref().is_none_or(|it| it.preserves(path))
     }
 
-    fn absorb(&mut self, next: &mut dyn Stage) -> bool {
-        let unwind = next.downcast::<Unwind>().filter(|unwind| unwind.path == self.target && self.unwind.is_none());
+    fn absorb(&mut self, next: &dyn Stage) -> bool {
+        let unwind = next.unwind().filter(|unwind| unwind.path == self.target && self.unwind.is_none());
         unwind.map(|unwind| self.unwind = Some(unwind.clone())).is_some()
     }
 

@@ -56,18 +56,17 @@ pub const STAGES: &[StageEntry] = &[
 
 /// The collection that a stage names. Without a name, its pipeline has to make its own documents.
 fn other_side(c: &mut Compiler, name: Spec, pipeline: Spec) -> Result<Option<Collection>> {
-    let starts_with = |stage: &str| {
-        let first = pipeline.as_array().and_then(|stages| stages.get(0).as_document());
-        first.is_some_and(|first| !first.get(stage).is_missing())
-    };
     match name.as_str() {
-        _ if name.is_missing() && starts_with("$documents") => Ok(None),
+        _ if name.is_missing() && makes_documents(pipeline) => Ok(None),
         _ if name.is_missing() => Err(anyhow!("it needs a collection, or a pipeline that starts with $documents")),
-        // As in MongoDB, the documents take the collection's place.
-        Some(_) if starts_with("$documents") && c.place.name == "$lookup" => Ok(None),
+
         Some(name) if !name.is_empty() => c.catalog.find(None, name).map(Some).at(name.as_bytes()),
         _ => Err(name.expected("the name of a collection")),
     }
+}
+
+fn makes_documents(pipeline: Spec) -> bool {
+    pipeline.as_array().is_some_and(|stages| !stages.get(0).member("$documents").is_missing())
 }
 
 fn field_path(spec: Spec) -> Result<Path> {

@@ -3,7 +3,7 @@
 use anyhow::Result;
 
 use super::index::{Keys, WILDCARD};
-use crate::expr::{Expr, Row};
+use crate::expr::{Expr, Relation, Row};
 use crate::plan::Needs;
 use crate::query::{Filter, reach};
 use crate::value::{Path, Value};
@@ -46,9 +46,8 @@ impl Side<'_> {
 
 /// The side that reads the other collection, and the side that reads variables.
 fn sides(filter: &Filter) -> Option<[Side<'_>; 2]> {
-    let membership = filter.operands("$in");
-    let (a, b) = membership.or(filter.equality())?;
-    let sides = [Side { expr: a, is_list: false }, Side { expr: b, is_list: membership.is_some() }];
+    let (relation, a, b) = filter.relation()?;
+    let sides = [Side { expr: a, is_list: false }, Side { expr: b, is_list: relation == Relation::IsIn }];
     Some(if a.reads_document() { sides } else { [sides[1], sides[0]] })
 }
 

@@ -1,20 +1,17 @@
 //! Stages that change the shape of each document.
 
 mod find;
-pub mod gaps;
 mod parse;
 mod redact;
 mod tree;
-mod unfetched;
 mod unwind;
 
 use anyhow::Result;
 
 pub use tree::set_path;
-pub use unfetched::drop_unfetched;
 pub use unwind::Unwind;
 
-use super::{Flow, Stage, StageEntry, Stages, one};
+use super::{Changes, Flow, Stage, StageEntry, Stages, one};
 use crate::exec::{Env, Stream};
 use crate::expr::{Expr, named};
 use crate::plan::{Compiler, Needs};
@@ -99,6 +96,10 @@ impl Stage for Reshape {
         let mut passed = self.0.narrow(&after, &mut read);
         passed.merge(read);
         passed
+    }
+
+    fn changes(&self) -> Changes {
+        if self.0.only_drops() { Changes::DropsFields } else { Changes::Anything }
     }
 
     fn preserves(&self, path: &Path) -> bool {

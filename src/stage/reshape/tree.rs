@@ -204,29 +204,8 @@ impl Tree {
         needs
     }
 
-    pub fn is_inclusion(&self) -> bool {
-        self.is_inclusion
-    }
-
-    /// The fields at its top level that it reaches into.
-    pub fn entered(&self) -> impl Iterator<Item = Path> {
-        self.entries.iter().filter(|(_, action)| matches!(action, Action::Enter(_))).map(|(name, _)| Path(vec![name]))
-    }
-
-    /// Whether an inclusion keeps the field `name`, or some of it, in its place.
-    pub fn passes_on(&self, name: &[u8]) -> bool {
-        self.find(name).is_some_and(|at| matches!(self.entries[at].1, Action::Keep | Action::Enter(_)))
-    }
-
-    /// Visits the entries at every level, each with its path.
-    pub fn walk(&self, parents: &[&'static [u8]], visit: &mut impl FnMut(&[&'static [u8]], &Action)) {
-        for (name, action) in &self.entries {
-            let path = [parents, &[name]].concat();
-            visit(&path, action);
-            if let Action::Enter(inner) = action {
-                inner.walk(&path, visit);
-            }
-        }
+    pub fn only_drops(&self) -> bool {
+        !self.is_inclusion && !self.computes
     }
 
     /// Whether a query finds the same at `path` before and after.
@@ -255,7 +234,7 @@ impl Action {
         }
     }
 
-    pub fn computes(&self) -> bool {
+    fn computes(&self) -> bool {
         matches!(self, Self::Compute(_) | Self::Enter(Tree { computes: true, .. }))
     }
 

@@ -40,7 +40,7 @@ pub fn build(_: &mut Compiler, spec: Spec) -> Result<Stages> {
 }
 
 impl Unwind {
-    fn unwind(&self, row: &Row, emit: Emit) -> Result<()> {
+    fn emit_items(&self, row: &Row, emit: Emit) -> Result<()> {
         let array = match self.path.get(row.document) {
             Value::Array(array) if !array.is_empty() => array,
             Value::Array(_) | Value::Missing | Value::Null | Value::Undefined if !self.preserve_empty => return Ok(()),
@@ -73,11 +73,15 @@ impl Unwind {
 
 impl Stage for Unwind {
     fn run<'p>(&'p self, input: Stream<'p>, env: Env<'p>) -> Result<Stream<'p>> {
-        Ok(input.transform(env, |row, emit| self.unwind(row, emit)))
+        Ok(input.transform(env, |row, emit| self.emit_items(row, emit)))
     }
 
     fn flow(&self) -> Flow {
         Flow::Streaming
+    }
+
+    fn unwind(&self) -> Option<&Unwind> {
+        Some(self)
     }
 
     /// What is needed of an item is needed of each one in the array, so only the array itself is added.

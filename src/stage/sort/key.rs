@@ -13,8 +13,7 @@ const MAX_PARTS: usize = 32;
 pub struct SortKey {
     /// Each path, and whether it is descending.
     pub parts: Vec<(Path, bool)>,
-    /// What MongoDB has fetched by the time it sorts. Fetching paths within an array leaves out its scalars.
-    pub fetched: Needs,
+
     collation: Collation,
 }
 
@@ -48,12 +47,12 @@ impl SortKey {
             parts.push((path, descending.at(field.name)?));
         }
         ensure!(parts.len() <= MAX_PARTS, "a sort is limited to {MAX_PARTS} fields");
-        Ok(Self { parts, fetched: Needs::whole(), collation: c.collation })
+        Ok(Self { parts, collation: c.collation })
     }
 
     /// Ascending by the bytes at `path`.
     pub fn of_bytes(path: Path) -> Self {
-        Self { parts: vec![(path, false)], fetched: Needs::whole(), collation: Collation::BINARY }
+        Self { parts: vec![(path, false)], collation: Collation::BINARY }
     }
 
     pub fn add_needs(&self, needs: &mut Needs) {
@@ -112,7 +111,7 @@ impl SortKey {
                 (value, _) => Cursor::Done(value.or_null()),
             };
         }
-        let Some((items, prefix, path)) = array else {
+        let Some((items, _, path)) = array else {
             let mut key = Vec::new();
             for (Cursor::Done(value) | Cursor::Open(value, _), (_, descending)) in cursors.iter().zip(&self.parts) {
                 key::write_directed(value, *descending, self.collation, &mut key);
@@ -120,10 +119,7 @@ impl SortKey {
             *least = Some(least.take().filter(|least| *least <= key).unwrap_or(key));
             return Ok(());
         };
-        let has_scalars = self.fetched.under(prefix).is_none_or(Needs::is_whole);
-        let fetched = items.iter().filter(|item| has_scalars || matches!(item, Value::Document(_) | Value::Array(_)));
-        let of_empty = fetched.clone().next().is_none().then_some(Value::Undefined);
-        for item in fetched.chain(of_empty) {
+        for item in items.iter().chain(items.is_empty().then_some(Value::Undefined)) {
             let next = cursors.iter().map(|cursor| match *cursor {
                 Cursor::Done(value) => Ok(Cursor::Done(value)),
                 Cursor::Open(_, []) => Ok(Cursor::Done(item)),

@@ -8,8 +8,7 @@ use anyhow::Result;
 
 pub use key::SortKey;
 
-use super::select::Slice;
-use super::{Flow, Stage, StageEntry, one};
+use super::{Changes, Distribution, Order, Stage, StageEntry, one};
 use crate::exec::{Env, Sorter, Stream};
 use crate::plan::Needs;
 use crate::value::{Path, bson};
@@ -33,9 +32,9 @@ pub const STAGES: &[StageEntry] = &[
 ];
 
 pub struct Sort {
-    pub key: SortKey,
+    key: SortKey,
     /// How many documents a later `$limit` takes.
-    pub limit: Option<u64>,
+    limit: Option<u64>,
 }
 
 impl Sort {
@@ -60,8 +59,16 @@ impl Stage for Sort {
         Ok(sorted?.into_documents(env))
     }
 
-    fn flow(&self) -> Flow {
-        Flow::Blocking
+    fn changes(&self) -> Changes {
+        Changes::Nothing
+    }
+
+    fn distribution(&self) -> Distribution<'_> {
+        Distribution::Sorted { key: &self.key, limit: self.limit }
+    }
+
+    fn needs_order(&mut self, _: Order) -> Order {
+        Order::ForTies
     }
 
     fn needs(&mut self, mut after: Needs) -> Needs {
@@ -74,10 +81,8 @@ impl Stage for Sort {
     }
 
     /// The slice stays, to cut what this then gives.
-    fn absorb(&mut self, next: &mut dyn Stage) -> bool {
-        if let Some(Slice { skip, limit: Some(limit) }) = next.downcast() {
-            self.limit = Some(skip.saturating_add(*limit));
-        }
+    fn absorb(&mut self, next: &dyn Stage) -> bool {
+        self.limit = next.slice().and_then(|slice| slice.end()).or(self.limit);
         false
     }
 

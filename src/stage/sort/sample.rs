@@ -11,9 +11,10 @@ use crate::value::{Document, Spec};
 
 struct Sample(u64);
 
-pub fn build(_: &mut Compiler, spec: Spec) -> Result<Stages> {
+pub fn build(c: &mut Compiler, spec: Spec) -> Result<Stages> {
     let [size] = named(spec, ["size"])?;
     let count = size.as_f64().filter(|size| *size >= 1.0).ok_or_else(|| size.expected("a size of 1 or more"))?;
+    c.note_volatile();
     one(Sample(count as u64))
 }
 

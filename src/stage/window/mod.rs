@@ -16,7 +16,7 @@ mod series;
 mod set_fields;
 mod table;
 
-pub use set_fields::SetWindowFields;
+pub use set_fields::PartitionKey;
 pub use table::OPERATORS;
 
 use super::StageEntry;

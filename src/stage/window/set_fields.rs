@@ -15,15 +15,24 @@ use crate::expr::{Expr, Row, blame, named};
 use crate::plan::{Compiler, Needs};
 use crate::stage::reshape::set_path;
 use crate::stage::sort::SortKey;
-use crate::stage::{Stage, Stages, one};
+use crate::stage::{Distribution, Stage, Stages, one};
 use crate::value::{Arena, Collation, Field, Path, Spec, Value, bson, key};
 
 pub struct SetWindowFields {
-    partition_by: Expr,
+    partition_by: PartitionKey,
     sort_by: Option<SortKey>,
     outputs: Vec<Output>,
     layout: Layout,
-    collation: Collation,
+}
+
+pub struct PartitionKey(Expr, Collation);
+
+impl PartitionKey {
+    /// Appends bytes that are equal within a partition, and sort as the partitions come out.
+    #[inline]
+    pub fn write(&self, row: &Row, out: &mut Vec<u8>) -> Result<()> {
+        check_partition(self.0.eval(row)?).map(|value| key::write(value, self.1, out))
+    }
 }
 
 struct Output {
@@ -68,7 +77,8 @@ impl SetWindowFields {
         partition_by.constant().map(check_partition).transpose()?;
         let is_unsorted = sort_by.is_nullish() || sort_by.as_document().is_some_and(|fields| fields.is_empty());
         let sort_by = if is_unsorted { None } else { Some(SortKey::parse(c, sort_by)?) };
-        Ok(Self { partition_by, sort_by, outputs: Vec::new(), layout: Layout::default(), collation: c.collation })
+        let partition_by = PartitionKey(partition_by, c.collation);
+        Ok(Self { partition_by, sort_by, outputs: Vec::new(), layout: Layout::default() })
     }
 
     /// `window` may be missing.
@@ -86,17 +96,6 @@ impl SetWindowFields {
 
     pub fn has_outputs(&self) -> bool {
         !self.outputs.is_empty()
-    }
-
-    /// Whether there can be more than one partition.
-    pub fn is_partitioned(&self) -> bool {
-        self.partition_by.constant().is_none()
-    }
-
-    /// Appends bytes that are equal within a partition, and sort as the partitions come out.
-    #[inline]
-    pub fn write_partition_key(&self, row: &Row, out: &mut Vec<u8>) -> Result<()> {
-        check_partition(self.partition_by.eval(row)?).map(|value| key::write(value, self.collation, out))
     }
 
     /// Emits the documents of `chunk` with their outputs set.
@@ -119,10 +118,18 @@ impl Stage for SetWindowFields {
         let partitions = self.layout.sort(
             input,
             env,
-            |row, out| self.write_partition_key(row, out),
+            |row, out| self.partition_by.write(row, out),
             |row, _, out| self.sort_by.iter().try_for_each(|sort_by| sort_by.write(row.document, out)),
         )?;
         Ok(Stream::new(Tasks { stage: self, partitions, shared: None, env }))
+    }
+
+    fn distribution(&self) -> Distribution<'_> {
+        if self.partition_by.0.constant().is_some() {
+            Distribution::Whole
+        } else {
+            Distribution::Partitions(&self.partition_by)
+        }
     }
 
     fn needs(&mut self, mut after: Needs) -> Needs {
@@ -137,7 +144,7 @@ impl Stage for SetWindowFields {
         }
         self.layout.kept = after;
         let mut needs = self.layout.needs();
-        self.partition_by.add_needs(&mut needs);
+        self.partition_by.0.add_needs(&mut needs);
         self.sort_by.iter().for_each(|sort_by| sort_by.add_needs(&mut needs));
         needs
     }

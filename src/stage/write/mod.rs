@@ -70,14 +70,14 @@ impl Write {
         ensure!(c.place.is_last, "it can only be the last stage");
         one(Self { name, merge, catalog: c.catalog, target: None, repeats: false })
     }
-
-    /// Announces that it will run many times, each run in the place of the one before.
-    pub fn repeat(&mut self) {
-        self.repeats = true;
-    }
 }
 
 impl Stage for Write {
+    fn repeat(&mut self) -> bool {
+        self.repeats = true;
+        true
+    }
+
     fn prepare(&mut self, env: Env<'static>) -> Result<()> {
         let on = self.merge.as_ref().map_or(&[][..], |merge| &merge.on);
         let target = Target::open(&self.name, on, self.catalog, self.repeats)?;
