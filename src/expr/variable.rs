@@ -210,7 +210,6 @@ fn meta(c: &mut Compiler, spec: Spec) -> Result<Expr> {
     let reason = match name {
         // MongoDB too has nothing for these when it reads a collection from end to end.
         b"indexKey"
-        | b"randVal"
         | b"searchHighlights"
         | b"searchScoreDetails"
         | b"searchSequenceToken"
@@ -222,6 +221,7 @@ fn meta(c: &mut Compiler, spec: Spec) -> Result<Expr> {
             "comes from a search, which needs a server's index"
         }
         b"recordId" => "belongs to a server's storage, and a dump does not hold it; $$SOURCE says where a document is",
+        b"randVal" => "is not kept with a document; use $rand",
         b"sortKey" => "is internal to a server: project the fields that you sort by",
         _ => "is unknown",
     };

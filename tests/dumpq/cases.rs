@@ -1,5 +1,7 @@
 //! The cases in `tests/cases`, whose answers a mongod gave, under every strategy.
 //!
+//! A case that it refuses holds a part of our message.
+//!
 //! `CASES=NAME cargo test cases` runs only the files whose names contain NAME.
 
 use std::fs;
@@ -55,10 +57,17 @@ fn failure(case: &Value) -> Option<String> {
         }
         let run = scratch.run(&Vec::from_iter(args.iter().map(String::as_str).chain(flags.iter().copied())));
         let agrees = match case.get("expect") {
-            None => case["refused"] == true && matches!(run.code, Some(1 | 2)) && !run.stderr.is_empty(),
+            None => {
+                let reason = case["refused"].as_str().filter(|reason| !reason.is_empty());
+                // Only the first line, since the others quote the pipeline.
+                matches!(run.code, Some(1 | 2))
+                    && reason.zip(run.stderr.lines().next()).is_some_and(|(reason, line)| line.contains(reason))
+            }
             Some(expected) => run.code == Some(0) && same_results(case, expected, &run.stdout),
         };
-        (!agrees).then(|| format!("from {format} {flags:?}\nexpected {}\n{run:?}", case["expect"]))
+        (!agrees).then(|| {
+            format!("from {format} {flags:?}\nexpected {}\n{run:?}", case.get("expect").unwrap_or(&case["refused"]))
+        })
     })
 }
 
