@@ -65,7 +65,7 @@ _dumpq() {
 
     case "${cmd}" in
         dumpq)
-            opts="-f -d -c -o -j -h -V --file --arg --argjson --let --collation --db --collection --from --follow --format --pretty --array --no-header --separator --output --out-dir --fail-empty --threads --memory --temp-dir --skip-invalid --task-size --explain --stats --no-optimize --spark --spark-conf --spark-split --help --version ls schema verify map-reduce ops completions help"
+            opts="-f -d -c -o -j -h -V --file --arg --argjson --let --collation --db --collection --from --format --pretty --array --no-header --separator --output --out-dir --fail-empty --threads --memory --temp-dir --skip-invalid --task-size --no-optimize --follow --explain --stats --spark --spark-conf --spark-split --help --version ls schema verify map-reduce ops completions help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 1 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -326,7 +326,7 @@ _dumpq() {
             return 0
             ;;
         dumpq__subcmd__ls)
-            opts="-d -c -o -j -h --db --collection --from --format --pretty --array --no-header --separator --output --out-dir --fail-empty --threads --memory --temp-dir --skip-invalid --task-size --help"
+            opts="-d -c -o -j -h --db --collection --from --format --pretty --array --no-header --separator --output --out-dir --fail-empty --threads --memory --temp-dir --skip-invalid --task-size --no-optimize --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -403,7 +403,7 @@ _dumpq() {
             return 0
             ;;
         dumpq__subcmd__map__subcmd__reduce)
-            opts="-d -c -o -j -h --map --reduce --finalize --query --sort --limit --scope --out --collation --reduce-early --db --collection --from --follow --format --pretty --array --no-header --separator --output --out-dir --fail-empty --threads --memory --temp-dir --skip-invalid --task-size --explain --stats --no-optimize --spark --spark-conf --spark-split --help"
+            opts="-d -c -o -j -h --map --reduce --finalize --query --sort --limit --scope --out --collation --reduce-early --db --collection --from --format --pretty --array --no-header --separator --output --out-dir --fail-empty --threads --memory --temp-dir --skip-invalid --task-size --no-optimize --follow --explain --stats --spark --spark-conf --spark-split --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -542,7 +542,7 @@ _dumpq() {
             return 0
             ;;
         dumpq__subcmd__schema)
-            opts="-d -c -o -j -h --db --collection --from --format --pretty --array --no-header --separator --output --out-dir --fail-empty --threads --memory --temp-dir --skip-invalid --task-size --help"
+            opts="-d -c -o -j -h --db --collection --from --format --pretty --array --no-header --separator --output --out-dir --fail-empty --threads --memory --temp-dir --skip-invalid --task-size --no-optimize --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -619,7 +619,7 @@ _dumpq() {
             return 0
             ;;
         dumpq__subcmd__verify)
-            opts="-d -c -o -j -h --db --collection --from --format --pretty --array --no-header --separator --output --out-dir --fail-empty --threads --memory --temp-dir --skip-invalid --task-size --help"
+            opts="-d -c -o -j -h --db --collection --from --format --pretty --array --no-header --separator --output --out-dir --fail-empty --threads --memory --temp-dir --skip-invalid --task-size --no-optimize --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0

@@ -1,6 +1,6 @@
 # Print an optspec for argparse to handle cmd's options that are independent of any subcommand.
 function __fish_dumpq_global_optspecs
-    string join \n f/file= arg= argjson= let= collation= d/db= c/collection= from= follow format= pretty array no-header separator= o/output= out-dir= fail-empty j/threads= memory= temp-dir= skip-invalid task-size= explain stats no-optimize spark= spark-conf= spark-split= h/help V/version
+    string join \n f/file= arg= argjson= let= collation= d/db= c/collection= from= format= pretty array no-header separator= o/output= out-dir= fail-empty j/threads= memory= temp-dir= skip-invalid task-size= no-optimize follow explain stats spark= spark-conf= spark-split= h/help V/version
 end
 
 function __fish_dumpq_needs_command
@@ -51,15 +51,15 @@ complete -c dumpq -n "__fish_dumpq_needs_command" -l task-size -d 'Cut the input
 complete -c dumpq -n "__fish_dumpq_needs_command" -l spark -d 'Run on a Spark cluster, such as spark://host:7077, yarn or \'local[4]\'' -r
 complete -c dumpq -n "__fish_dumpq_needs_command" -l spark-conf -d 'A setting for Spark, as in spark.executor.cores=4' -r
 complete -c dumpq -n "__fish_dumpq_needs_command" -l spark-split -d 'How much input each Spark task reads [default: 256M]' -r
-complete -c dumpq -n "__fish_dumpq_needs_command" -l follow -d 'Keep reading a file as it grows, and keep the result up to date'
 complete -c dumpq -n "__fish_dumpq_needs_command" -l pretty -d 'Indent JSON'
 complete -c dumpq -n "__fish_dumpq_needs_command" -l array -d 'Wrap JSON in one array'
 complete -c dumpq -n "__fish_dumpq_needs_command" -l no-header -d 'Leave out the header of csv, tsv and table'
 complete -c dumpq -n "__fish_dumpq_needs_command" -l fail-empty -d 'Exit 1, and keep the old output file, when there is no result'
 complete -c dumpq -n "__fish_dumpq_needs_command" -l skip-invalid -d 'Go on past damaged documents, and say how many and where'
+complete -c dumpq -n "__fish_dumpq_needs_command" -l no-optimize -d 'Run the stages as written, to test that the planner changes no result'
+complete -c dumpq -n "__fish_dumpq_needs_command" -l follow -d 'Keep reading a file as it grows, and keep the result up to date'
 complete -c dumpq -n "__fish_dumpq_needs_command" -l explain -d 'Print the optimised plan and run nothing'
 complete -c dumpq -n "__fish_dumpq_needs_command" -l stats -d 'Report documents, bytes, time and spills on standard error'
-complete -c dumpq -n "__fish_dumpq_needs_command" -l no-optimize -d 'Run the stages as written, to test that the planner changes no result'
 complete -c dumpq -n "__fish_dumpq_needs_command" -s h -l help -d 'Print help (see more with \'--help\')'
 complete -c dumpq -n "__fish_dumpq_needs_command" -s V -l version -d 'Print version'
 complete -c dumpq -n "__fish_dumpq_needs_command" -a "ls" -d 'List a dump\'s databases and collections, with kind, document count, size and indexes'
@@ -93,6 +93,7 @@ complete -c dumpq -n "__fish_dumpq_using_subcommand ls" -l array -d 'Wrap JSON i
 complete -c dumpq -n "__fish_dumpq_using_subcommand ls" -l no-header -d 'Leave out the header of csv, tsv and table'
 complete -c dumpq -n "__fish_dumpq_using_subcommand ls" -l fail-empty -d 'Exit 1, and keep the old output file, when there is no result'
 complete -c dumpq -n "__fish_dumpq_using_subcommand ls" -l skip-invalid -d 'Go on past damaged documents, and say how many and where'
+complete -c dumpq -n "__fish_dumpq_using_subcommand ls" -l no-optimize -d 'Run the stages as written, to test that the planner changes no result'
 complete -c dumpq -n "__fish_dumpq_using_subcommand ls" -s h -l help -d 'Print help (see more with \'--help\')'
 complete -c dumpq -n "__fish_dumpq_using_subcommand schema" -s d -l db -d 'The database to read in a dump, or a pattern such as \'tenant_*\'' -r
 complete -c dumpq -n "__fish_dumpq_using_subcommand schema" -s c -l collection -d 'The collection to read in a dump, or a pattern' -r
@@ -118,6 +119,7 @@ complete -c dumpq -n "__fish_dumpq_using_subcommand schema" -l array -d 'Wrap JS
 complete -c dumpq -n "__fish_dumpq_using_subcommand schema" -l no-header -d 'Leave out the header of csv, tsv and table'
 complete -c dumpq -n "__fish_dumpq_using_subcommand schema" -l fail-empty -d 'Exit 1, and keep the old output file, when there is no result'
 complete -c dumpq -n "__fish_dumpq_using_subcommand schema" -l skip-invalid -d 'Go on past damaged documents, and say how many and where'
+complete -c dumpq -n "__fish_dumpq_using_subcommand schema" -l no-optimize -d 'Run the stages as written, to test that the planner changes no result'
 complete -c dumpq -n "__fish_dumpq_using_subcommand schema" -s h -l help -d 'Print help (see more with \'--help\')'
 complete -c dumpq -n "__fish_dumpq_using_subcommand verify" -s d -l db -d 'The database to read in a dump, or a pattern such as \'tenant_*\'' -r
 complete -c dumpq -n "__fish_dumpq_using_subcommand verify" -s c -l collection -d 'The collection to read in a dump, or a pattern' -r
@@ -143,6 +145,7 @@ complete -c dumpq -n "__fish_dumpq_using_subcommand verify" -l array -d 'Wrap JS
 complete -c dumpq -n "__fish_dumpq_using_subcommand verify" -l no-header -d 'Leave out the header of csv, tsv and table'
 complete -c dumpq -n "__fish_dumpq_using_subcommand verify" -l fail-empty -d 'Exit 1, and keep the old output file, when there is no result'
 complete -c dumpq -n "__fish_dumpq_using_subcommand verify" -l skip-invalid -d 'Go on past damaged documents, and say how many and where'
+complete -c dumpq -n "__fish_dumpq_using_subcommand verify" -l no-optimize -d 'Run the stages as written, to test that the planner changes no result'
 complete -c dumpq -n "__fish_dumpq_using_subcommand verify" -s h -l help -d 'Print help (see more with \'--help\')'
 complete -c dumpq -n "__fish_dumpq_using_subcommand map-reduce" -l map -d 'The function that calls emit(key, value) for the document in `this`' -r
 complete -c dumpq -n "__fish_dumpq_using_subcommand map-reduce" -l reduce -d 'The function of a key and an array of its values that gives one value' -r
@@ -176,15 +179,15 @@ complete -c dumpq -n "__fish_dumpq_using_subcommand map-reduce" -l spark -d 'Run
 complete -c dumpq -n "__fish_dumpq_using_subcommand map-reduce" -l spark-conf -d 'A setting for Spark, as in spark.executor.cores=4' -r
 complete -c dumpq -n "__fish_dumpq_using_subcommand map-reduce" -l spark-split -d 'How much input each Spark task reads [default: 256M]' -r
 complete -c dumpq -n "__fish_dumpq_using_subcommand map-reduce" -l reduce-early -d 'Reduce parts of a key\'s values in each task, which saves memory if reduce gives the same in any grouping'
-complete -c dumpq -n "__fish_dumpq_using_subcommand map-reduce" -l follow -d 'Keep reading a file as it grows, and keep the result up to date'
 complete -c dumpq -n "__fish_dumpq_using_subcommand map-reduce" -l pretty -d 'Indent JSON'
 complete -c dumpq -n "__fish_dumpq_using_subcommand map-reduce" -l array -d 'Wrap JSON in one array'
 complete -c dumpq -n "__fish_dumpq_using_subcommand map-reduce" -l no-header -d 'Leave out the header of csv, tsv and table'
 complete -c dumpq -n "__fish_dumpq_using_subcommand map-reduce" -l fail-empty -d 'Exit 1, and keep the old output file, when there is no result'
 complete -c dumpq -n "__fish_dumpq_using_subcommand map-reduce" -l skip-invalid -d 'Go on past damaged documents, and say how many and where'
+complete -c dumpq -n "__fish_dumpq_using_subcommand map-reduce" -l no-optimize -d 'Run the stages as written, to test that the planner changes no result'
+complete -c dumpq -n "__fish_dumpq_using_subcommand map-reduce" -l follow -d 'Keep reading a file as it grows, and keep the result up to date'
 complete -c dumpq -n "__fish_dumpq_using_subcommand map-reduce" -l explain -d 'Print the optimised plan and run nothing'
 complete -c dumpq -n "__fish_dumpq_using_subcommand map-reduce" -l stats -d 'Report documents, bytes, time and spills on standard error'
-complete -c dumpq -n "__fish_dumpq_using_subcommand map-reduce" -l no-optimize -d 'Run the stages as written, to test that the planner changes no result'
 complete -c dumpq -n "__fish_dumpq_using_subcommand map-reduce" -s h -l help -d 'Print help (see more with \'--help\')'
 complete -c dumpq -n "__fish_dumpq_using_subcommand ops" -s h -l help -d 'Print help'
 complete -c dumpq -n "__fish_dumpq_using_subcommand completions" -s h -l help -d 'Print help'

@@ -7,9 +7,13 @@ fn main() -> std::process::ExitCode {
     if dumpq::exec::address_limit().is_some() {
         reserve_sparingly();
     }
-    // Errors are ordinary results here, and capturing a backtrace for each would be slow.
     // SAFETY: no other thread has started.
-    unsafe { std::env::set_var("RUST_LIB_BACKTRACE", "0") };
+    unsafe {
+        // Errors are ordinary results here, and capturing a backtrace for each would be slow.
+        std::env::set_var("RUST_LIB_BACKTRACE", "0");
+        // JavaScript asks the C library for the zone.
+        std::env::set_var("TZ", "UTC0");
+    }
     dumpq::cli::main()
 }
 

@@ -8,14 +8,14 @@ use std::path::PathBuf;
 use std::sync::LazyLock;
 
 use anyhow::Result;
-use dumpq::error::message;
+use dumpq::base::error::message;
 use dumpq::exec::{self, Env, Runtime, Stream};
 use dumpq::input::{self, Bytes, Catalog, Feed, Format, Origin};
-use dumpq::output::json;
-use dumpq::plan::{Compiler, Needs};
+use dumpq::value::json;
+use dumpq::lang::plan::Compiler;
 use dumpq::scan::{self, Reading};
 use dumpq::syntax::Texts;
-use dumpq::value::{Array, Collation, bson};
+use dumpq::value::{Array, Collation, Needs, bson};
 use tempfile::TempDir;
 
 libfuzzer_sys::fuzz_target!(|data: &[u8]| READER(data));
@@ -97,7 +97,7 @@ fn pipeline(data: &[u8]) {
 fn print(stream: Stream) -> Result<Vec<u8>> {
     let mut out = Vec::new();
     stream.for_each(&mut |row| {
-        json::write_relaxed(row.document.into(), &mut out);
+        json::write(row.document.into(), json::Style::RELAXED, &mut out);
         let start = out.len();
         bson::write_document(row.document, &mut out);
         bson::check(&out[start..]).expect("what was read is written as unsound BSON");
@@ -111,7 +111,7 @@ fn env(skip_invalid: bool) -> Env<'static> {
     static RUNTIMES: LazyLock<[Env<'static>; 2]> = LazyLock::new(|| {
         [false, true].map(|skip_invalid| {
             let options = exec::Options { threads: Some(1), task_size: Some(256), skip_invalid, ..Default::default() };
-            Runtime::start(options).unwrap()
+            Runtime::start(options)
         })
     });
     RUNTIMES[usize::from(skip_invalid)]

@@ -2,7 +2,7 @@
 
 use std::sync::{Condvar, Mutex, PoisonError};
 
-use crate::exec::lock;
+use crate::base::lock;
 
 /// Numbered turns, of which one is due at a time.
 #[derive(Default)]

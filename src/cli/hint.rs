@@ -7,18 +7,13 @@ use anyhow::{Error, anyhow};
 use clap::CommandFactory;
 
 use super::Cli;
-use crate::error::nearest;
+use crate::base::error::{nearest, print_nothing};
 use crate::syntax::BareFilter;
 
 /// A command to try, shown under the message.
 #[derive(Debug)]
 pub struct Try(pub String);
-
-impl std::fmt::Display for Try {
-    fn fmt(&self, _: &mut std::fmt::Formatter) -> std::fmt::Result {
-        Ok(())
-    }
-}
+print_nothing!(Try);
 
 /// `error` is why `text` is no pipeline.
 pub fn misplaced(error: Error, text: &OsStr, inputs: &[PathBuf]) -> Error {

@@ -6,8 +6,8 @@ use anyhow::Result;
 use clap::ValueHint;
 
 use super::run;
-use crate::error::Mark;
-use crate::syntax::{Place, Statement, Texts};
+use crate::base::error::Mark;
+use crate::syntax::{Statement, Texts, Use};
 use crate::value::{Arena, Spec, Value};
 
 const EXAMPLES: &str = "Examples:
@@ -59,7 +59,7 @@ pub struct Options {
 impl Options {
     pub fn run(self, texts: &mut Texts) -> Result<()> {
         let statement = self.statement(texts).usage()?;
-        run::run(statement, &self.inputs, self.run, texts.now)
+        run::run(statement, &self.inputs, self.run)
     }
 
     fn statement(&self, texts: &mut Texts) -> Result<Statement> {
@@ -70,21 +70,21 @@ impl Options {
         };
         let out = match &self.out {
             Some(name) if !name.trim_start().starts_with('{') => plain(name),
-            document => parse("--out", document, Place::Setting)?,
+            document => parse("--out", document, Use::Setting)?,
         };
         let job = [
             ("map", plain(&self.map)),
             ("reduce", plain(&self.reduce)),
             ("finalize", self.finalize.as_ref().map_or(Value::Missing, plain)),
-            ("query", parse("--query", &self.query, Place::Query)?),
-            ("sort", parse("--sort", &self.sort, Place::Setting)?),
+            ("query", parse("--query", &self.query, Use::Query)?),
+            ("sort", parse("--sort", &self.sort, Use::Setting)?),
             ("limit", self.limit.map_or(Value::Missing, Value::integer)),
-            ("scope", parse("--scope", &self.scope, Place::Data)?),
+            ("scope", parse("--scope", &self.scope, Use::Data)?),
             ("out", out),
             ("reduceEarly", Value::Bool(self.reduce_early)),
         ];
         let stage = Value::document([("mapReduce", Value::document(job, arena))], arena);
-        let collation = parse("--collation", &self.collation, Place::Setting)?;
-        Ok(Statement { stages: Value::array([stage], arena), collation, ..Statement::default() })
+        let collation = parse("--collation", &self.collation, Use::Setting)?;
+        Ok(Statement { stages: Value::array([stage], arena), collation, now: texts.now, ..Statement::default() })
     }
 }

@@ -3,9 +3,9 @@
 use anstyle::Style;
 use anyhow::{Result, anyhow};
 
-use crate::error::{Mark, suggestion};
-use crate::plan::server_only;
-use crate::table::{About, Kind, SAMPLE, all};
+use crate::base::error::{Mark, suggestion};
+use crate::lang::plan::server_only;
+use crate::lang::table::{About, Kind, SAMPLE, all};
 
 const BOLD: Style = Style::new().bold();
 

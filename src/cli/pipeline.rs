@@ -9,8 +9,8 @@ use anyhow::{Context, Result, ensure};
 use clap::ValueHint;
 
 use super::hint;
-use crate::error::Mark;
-use crate::syntax::{Place, Statement, Texts};
+use crate::base::error::Mark;
+use crate::syntax::{Statement, Texts, Use};
 use crate::value::{MAX_SIZE, Value};
 
 #[derive(clap::Args)]
@@ -50,12 +50,12 @@ impl Options {
     }
 
     fn parse(mut self, texts: &mut Texts) -> Result<(Statement, Vec<PathBuf>)> {
-        texts.evaluator = Some(crate::script::build);
+        texts.evaluator = Some(crate::lang::script::build);
         // All are parsed before any is defined, so that one value cannot name another.
         let mut arguments: Vec<_> =
             self.arg.into_iter().map(|(name, text)| (name, Value::from(&*text.leak()))).collect();
         for (name, text) in self.argjson {
-            let value = texts.value(&format!("--argjson {name}"), text.leak().as_bytes(), Place::Data)?;
+            let value = texts.value(&format!("--argjson {name}"), text.leak().as_bytes(), Use::Data)?;
             arguments.push((name, value));
         }
         arguments.into_iter().try_for_each(|(name, value)| texts.define(&name, value))?;
@@ -74,10 +74,10 @@ impl Options {
             statement.reads_input() && (self.inputs.is_empty() || self.inputs.iter().any(|path| path == "-"));
         ensure!(!(is_piped && needs_pipe), "standard input cannot hold both the pipeline and the documents");
         if let Some(text) = self.variables {
-            statement.variables.push(texts.value("--let", text.leak().as_bytes(), Place::Expressions)?);
+            statement.variables.push(texts.value("--let", text.leak().as_bytes(), Use::Expressions)?);
         }
         if let Some(text) = self.collation {
-            statement.collation = texts.value("--collation", text.leak().as_bytes(), Place::Setting)?;
+            statement.collation = texts.value("--collation", text.leak().as_bytes(), Use::Setting)?;
         }
         Ok((statement, self.inputs))
     }

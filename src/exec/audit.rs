@@ -6,8 +6,8 @@ use std::sync::Mutex;
 
 use anyhow::{Error, Result};
 
-use super::lock;
-use crate::error::Enough;
+use crate::base::error::{Enough, blame};
+use crate::base::lock;
 
 /// How far an input is read on for its checksum, once no more of its documents are wanted.
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -60,6 +60,6 @@ impl Audit {
         state.has_failed = false;
         let has_own_fault = outcome.as_ref().is_err_and(|error| !error.is::<Enough>());
         let damage = state.damage.take().filter(|_| !has_own_fault);
-        state.change.take().or(damage).map_or(outcome, |error| Err(super::blame(error, "")))
+        state.change.take().or(damage).map_or(outcome, |error| Err(blame(error, "")))
     }
 }

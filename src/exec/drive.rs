@@ -1,13 +1,14 @@
 //! Draining a stream on all threads, with results and errors in input order.
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use anyhow::{Error, Result};
 
-use super::{Audit, Claim, Env, Stream, Task, blame, lock};
-use crate::error::Enough;
-use crate::expr::Row;
+use super::{Audit, Env, Guess, Stream, Task};
+use crate::base::error::{Enough, blame};
+use crate::base::{Turns, lock};
+use crate::value::Row;
 
 /// The end of a stream. Each task fills a part of its own, and the parts are committed in input order.
 ///
@@ -44,16 +45,17 @@ impl<'p> Stream<'p> {
         let mut tasks = self.0.fuse().peekable();
         let first = tasks.next();
         let is_shared = env.threads > 1 && tasks.peek().is_some();
-        let queue = Queue { next: env.first_task, waiting: BTreeMap::new(), error: None };
+
         let audit = (!env.is_nested).then_some(&env.runtime.audit);
         let drain = Drain {
             sink,
             label: env.label,
             audit,
-            lead: env.lead() as u64,
+            ahead: env.tasks_ahead() as u64,
             tasks: Mutex::new((first.into_iter().chain(tasks), env.first_task)),
-            queue: Mutex::new(queue),
-            moved: Condvar::new(),
+            turns: Turns::starting_at(env.first_task),
+            waiting: Mutex::default(),
+            error: Mutex::default(),
         };
         if is_shared {
             env.runtime.start_threads();
@@ -64,7 +66,7 @@ impl<'p> Stream<'p> {
         } else {
             drain.work();
         }
-        let outcome = lock(&drain.queue).error.take().map_or(Ok(()), Err);
+        let outcome = lock(&drain.error).take().map_or(Ok(()), Err);
         drop(drain);
         match audit {
             Some(audit) => audit.conclude(outcome),
@@ -79,23 +81,18 @@ struct Drain<'s, 'p, S: Sink, T> {
     /// None in a nested run, which leaves its inputs to the one around it.
     audit: Option<&'s Audit>,
     /// How far tasks may run ahead of the commits.
-    lead: u64,
+    ahead: u64,
     tasks: Mutex<(T, u64)>,
-    queue: Mutex<Queue<'p, S::Part>>,
-    moved: Condvar,
-}
-
-struct Queue<'p, P> {
-    /// The task whose turn it is to commit.
-    next: u64,
-    waiting: BTreeMap<u64, Finished<'p, P>>,
-    error: Option<Error>,
+    /// For committing. They are called off once the run has failed.
+    turns: Turns,
+    waiting: Mutex<BTreeMap<u64, Finished<'p, S::Part>>>,
+    error: Mutex<Option<Error>>,
 }
 
 struct Finished<'p, P> {
     part: P,
     outcome: Result<()>,
-    claim: Option<Arc<dyn Claim + 'p>>,
+    guess: Option<Arc<dyn Guess + 'p>>,
 }
 
 impl<'p, S: Sink, T: Iterator<Item = Task<'p>>> Drain<'_, 'p, S, T> {
@@ -111,40 +108,32 @@ impl<'p, S: Sink, T: Iterator<Item = Task<'p>>> Drain<'_, 'p, S, T> {
 
     fn take(&self) -> Option<(u64, Task<'p>)> {
         let (tasks, taken) = &mut *lock(&self.tasks);
-        drop(self.wait_until(|next| *taken < next + self.lead)?);
-        let task = tasks.next()?;
+        let task = self.turns.wait_for((*taken + 1).saturating_sub(self.ahead)).then(|| tasks.next())??;
         *taken += 1;
         Some((*taken - 1, task))
     }
 
-    /// None once the run has failed.
-    fn wait_until(&self, ready: impl Fn(u64) -> bool) -> Option<MutexGuard<'_, Queue<'p, S::Part>>> {
-        let queue = self.moved.wait_while(lock(&self.queue), |queue| queue.error.is_none() && !ready(queue.next));
-        Some(queue.unwrap_or_else(PoisonError::into_inner)).filter(|queue| queue.error.is_none())
-    }
-
-    fn run(&self, index: u64, Task { run, claim, .. }: Task<'p>) -> Finished<'p, S::Part> {
+    fn run(&self, index: u64, Task { run, guess, .. }: Task<'p>) -> Finished<'p, S::Part> {
         let mut part = self.sink.start();
         let mut position = index << ROW_BITS;
         let outcome = run(&mut |row| {
             position += 1;
             match self.sink.push(&mut part, row, position) {
                 Ok(false) => Ok(()),
-                Ok(true) => self.commit_early(index, &mut part, claim.as_deref()),
+                Ok(true) => self.commit_early(index, &mut part, guess.as_deref()),
                 Err(error) => Err(blame(error, self.label)),
             }
         });
         let sealed = self.sink.seal(&mut part).map_err(|error| blame(error, self.label));
-        Finished { part, outcome: outcome.and(sealed), claim }
+        Finished { part, outcome: outcome.and(sealed), guess }
     }
 
     #[cold]
-    fn commit_early(&self, index: u64, part: &mut S::Part, claim: Option<&(dyn Claim + 'p)>) -> Result<()> {
+    fn commit_early(&self, index: u64, part: &mut S::Part, guess: Option<&(dyn Guess + 'p)>) -> Result<()> {
         let mut full = std::mem::replace(part, self.sink.start());
         let commit = || {
             self.sink.seal(&mut full)?;
-            let is_turn = self.wait_until(|next| next == index).is_some();
-            if !is_turn || claim.is_some_and(|claim| !claim.holds()) {
+            if !self.turns.wait_for(index) || guess.is_some_and(|guess| !guess.holds()) {
                 return Err(Enough.into());
             }
             self.sink.commit(full)?;
@@ -154,7 +143,7 @@ impl<'p, S: Sink, T: Iterator<Item = Task<'p>>> Drain<'_, 'p, S, T> {
         commit().map_err(|error| match error.is::<Enough>() {
             true => error,
             false => {
-                if self.wait_until(|next| next == index).is_some() && claim.is_none_or(Claim::holds) {
+                if self.turns.wait_for(index) && guess.is_none_or(Guess::holds) {
                     self.fail(blame(error, self.label));
                 }
                 Enough.into()
@@ -164,27 +153,21 @@ impl<'p, S: Sink, T: Iterator<Item = Task<'p>>> Drain<'_, 'p, S, T> {
 
     /// Queues a finished task, then commits every task whose turn has come.
     fn commit_ready(&self, index: u64, finished: Finished<'p, S::Part>) {
-        let mut queue = lock(&self.queue);
-        queue.waiting.insert(index, finished);
-        while let turn = queue.next
-            && queue.error.is_none()
-            && let Some(Finished { part, outcome, claim }) = queue.waiting.remove(&turn)
-        {
-            drop(queue);
-            if claim.is_none_or(|claim| claim.holds())
+        lock(&self.waiting).insert(index, finished);
+        let take_due = || self.turns.due().and_then(|turn| lock(&self.waiting).remove(&turn));
+        while let Some(Finished { part, outcome, guess }) = take_due() {
+            if guess.is_none_or(|guess| guess.holds())
                 && let Err(error) = self.sink.commit(part).map_err(|error| blame(error, self.label)).and(outcome)
             {
                 self.fail(error);
             }
-            queue = lock(&self.queue);
-            queue.next += 1;
-            self.moved.notify_all();
+            self.turns.end();
         }
     }
 
     fn fail(&self, error: Error) {
         self.audit.inspect(|audit| audit.note_failure(&error));
-        lock(&self.queue).error.get_or_insert(error);
-        self.moved.notify_all();
+        lock(&self.error).get_or_insert(error);
+        self.turns.call_off();
     }
 }

@@ -76,8 +76,11 @@ pub fn address_limit() -> Option<usize> {
 
 /// The machine's memory, or the least limit of this process's control group and those above it.
 fn allowed() -> usize {
+    #[cfg(target_os = "linux")]
+    let machine = rustix::system::sysinfo().totalram as usize * rustix::system::sysinfo().mem_unit as usize;
     // SAFETY: `sysconf` only reads a setting.
-    let machine = unsafe { libc::sysconf(libc::_SC_PHYS_PAGES).saturating_mul(libc::sysconf(libc::_SC_PAGESIZE)) };
+    #[cfg(not(target_os = "linux"))]
+    let machine = unsafe { libc::sysconf(libc::_SC_PHYS_PAGES) } as usize * rustix::param::page_size();
     let groups = fs::read_to_string("/proc/self/cgroup").unwrap_or_default();
     let limits = groups.lines().filter_map(|line| match line.split_once(':')?.1.split_once(":/")? {
         ("", group) => Some(("/sys/fs/cgroup", group, &["memory.max", "memory.high"][..])),
@@ -88,5 +91,5 @@ fn allowed() -> usize {
         let folders = Path::new(group).ancestors().map(move |group| Path::new(root).join(group));
         folders.flat_map(move |folder| files.iter().map(move |file| folder.join(file)))
     });
-    files.filter_map(|file| fs::read_to_string(file).ok()?.trim().parse().ok()).fold(machine as usize, usize::min)
+    files.filter_map(|file| fs::read_to_string(file).ok()?.trim().parse().ok()).fold(machine, usize::min)
 }

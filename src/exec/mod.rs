@@ -5,6 +5,7 @@
 //! scheduling.
 
 mod audit;
+pub mod diagnostics;
 mod drive;
 mod memory;
 mod records;
@@ -14,26 +15,25 @@ mod spool;
 mod stream;
 mod threads;
 
-use std::fmt;
 use std::path::PathBuf;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use std::sync::{Mutex, MutexGuard, Once, PoisonError};
+use std::sync::Once;
 
-use anyhow::{Error, Result};
+use serde::{Deserialize, Serialize};
 
 pub use audit::{Audit, Diligence};
+pub use diagnostics::{Counter, Stats};
 pub use drive::{ROW_BITS, Sink};
-pub use memory::{Budget, Held, address_limit};
+pub use memory::{Budget, Held, address_limit, parse_size};
 pub use records::{Record, Records};
 pub use sort::{Batch, Sorted, Sorter};
 pub use spool::{SpillFile, Spool};
-pub use stream::{Claim, Emit, Stream, Task};
+pub use stream::{Emit, Guess, Stream, Task};
 pub use threads::{STACK_SIZE, Spare};
 
-use crate::expr::Bindings;
+use crate::value::Bindings;
 
 /// The options that shape a run and never change its result.
-#[derive(clap::Args, Default)]
+#[derive(clap::Args, Clone, Default, Serialize, Deserialize)]
 #[group(skip)]
 pub struct Options {
     /// How many threads to use [default: one per core]
@@ -44,6 +44,7 @@ pub struct Options {
     pub memory: Option<usize>,
     /// Where work spills [default: $TMPDIR]
     #[arg(long, value_name = "DIR")]
+    #[serde(skip)]
     pub temp_dir: Option<PathBuf>,
     /// Go on past damaged documents, and say how many and where
     #[arg(long)]
@@ -51,6 +52,10 @@ pub struct Options {
     /// Cut the input into tasks of this size, to test that results do not depend on it
     #[arg(long, value_name = "SIZE", value_parser = memory::parse_size, hide = true)]
     pub task_size: Option<usize>,
+
+    /// Run the stages as written, to test that the planner changes no result
+    #[arg(long, hide = true)]
+    pub no_optimize: bool,
 }
 
 /// What all the work of one command shares.
@@ -65,11 +70,11 @@ pub struct Runtime {
 
 impl Runtime {
     /// The runtime lives as long as the process.
-    pub fn start(options: Options) -> Result<Env<'static>> {
+    pub fn start(options: Options) -> Env<'static> {
         let (threads, budget) = (threads::count(options.threads), Budget::new(options.memory));
         let (stats, audit) = Default::default();
         let runtime = Box::leak(Box::new(Self { options, threads, budget, stats, audit, pool: Once::new() }));
-        Ok(Env { runtime, bindings: Bindings::default(), label: "", threads, is_nested: false, first_task: 0 })
+        Env { runtime, bindings: Bindings::default(), label: "", threads, is_nested: false, first_task: 0 }
     }
 
     /// Comes before any use of rayon. A run too small to share out never pays for starting threads.
@@ -114,7 +119,7 @@ pub struct Env<'p> {
 
 impl Env<'_> {
     /// How many tasks may be under way or wait for their commit.
-    pub fn lead(self) -> usize {
+    pub fn tasks_ahead(self) -> usize {
         2 * self.threads
     }
 
@@ -122,51 +127,4 @@ impl Env<'_> {
     pub fn nested<'q>(self, bindings: Bindings<'q>) -> Env<'q> {
         Env { runtime: self.runtime, bindings, label: self.label, threads: 1, is_nested: true, first_task: 0 }
     }
-}
-
-/// What the run has done so far, for the progress bar and `--stats`.
-#[derive(Default)]
-pub struct Stats {
-    pub documents_read: Counter,
-    /// Bytes of documents, after decompression.
-    pub bytes_read: Counter,
-    pub spills: Counter,
-    pub bytes_spilled: Counter,
-    pub documents_skipped: Counter,
-    /// The place and fault of the first few skipped documents.
-    pub skipped: Mutex<Vec<String>>,
-}
-
-#[derive(Default)]
-pub struct Counter(AtomicU64);
-
-impl Counter {
-    pub fn add(&self, n: usize) {
-        self.0.fetch_add(n as u64, Relaxed);
-    }
-
-    pub fn get(&self) -> u64 {
-        self.0.load(Relaxed)
-    }
-}
-
-/// A panic ends the process, so a poisoned lock needs no handling.
-pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
-#[derive(Debug)]
-struct InStage(&'static str);
-
-impl fmt::Display for InStage {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str(self.0)
-    }
-}
-
-/// Names the stage in which an error arose. The stages that it passes through afterwards add nothing, so the
-/// empty label keeps them all out of it.
-#[cold]
-pub fn blame(error: Error, label: &'static str) -> Error {
-    if error.is::<InStage>() { error } else { error.context(InStage(label)) }
 }

@@ -58,7 +58,7 @@ impl Records {
         };
         let outcome = write().inspect_err(|_| self.bytes.truncate(start));
         // With a buffer per partition there are too many streams of writes for the processor to follow.
-        crate::scan::prefetch_at(&self.bytes, self.bytes.len() + 64, 2);
+        crate::base::vector::prefetch_at(&self.bytes, self.bytes.len() + 64, 2);
         outcome
     }
 

@@ -10,9 +10,8 @@ use anyhow::Result;
 
 use super::{Emit, Env, Stream, Task};
 use crate::base::Turns;
-use crate::error::Enough;
-use crate::expr::Row;
-use crate::value::{Arena, Document};
+use crate::base::error::Enough;
+use crate::value::{Arena, Document, Row};
 
 /// The documents of a stream are numbered from 0, and those in `skip..end` pass.
 struct Slicer {
@@ -37,8 +36,8 @@ impl<'p> Stream<'p> {
             counted if counted >= skip && limit.is_none() => self.0.next(),
             _ => {
                 let (task, slicer, turn) = (self.0.next()?, Arc::clone(&slicer), turns.next()?);
-                let (bindings, claim) = (task.bindings, task.claim.clone());
-                Some(Task { run: Box::new(move |emit| slicer.pass(turn, task, emit)), bindings, claim })
+                let (bindings, guess) = (task.bindings, task.guess.clone());
+                Some(Task { run: Box::new(move |emit| slicer.pass(turn, task, emit)), bindings, guess })
             }
         }))
     }
@@ -49,11 +48,11 @@ impl Slicer {
         (self.skip..self.end).contains(&number)
     }
 
-    fn pass(&self, turn: u64, Task { run, bindings, claim }: Task, emit: Emit) -> Result<()> {
+    fn pass(&self, turn: u64, Task { run, bindings, guess }: Task, emit: Emit) -> Result<()> {
         // The number of the task's first document. A task whose output is void might as well lie past the end.
         let wait_for_start = || {
             self.turns.wait_for(turn);
-            if claim.as_ref().is_none_or(|claim| claim.holds()) { self.counted.load(Relaxed) } else { self.end }
+            if guess.as_ref().is_none_or(|guess| guess.holds()) { self.counted.load(Relaxed) } else { self.end }
         };
         let release = |held: Vec<Document>, start: u64, emit: Emit| {
             let mut scratch = Arena::new();

@@ -8,9 +8,9 @@ use std::sync::{Mutex, PoisonError};
 
 use anyhow::{Context, Result};
 
-use super::{Emit, Env, Held, ROW_BITS, Runtime, Sink, Stream, Task, lock};
-use crate::expr::{Bindings, Row};
-use crate::value::{Arena, bson};
+use super::{Emit, Env, Held, ROW_BITS, Runtime, Sink, Stream, Task};
+use crate::base::lock;
+use crate::value::{Arena, Bindings, Row, bson};
 
 /// A private file with no name, so that it is gone after any exit. Threads can share it.
 pub struct SpillFile {

@@ -5,8 +5,9 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use anyhow::Result;
 
-use super::{Env, blame};
-use crate::expr::{Bindings, Row};
+use super::Env;
+use crate::base::error::blame;
+use crate::value::{Bindings, Row};
 
 /// Where a task sends each document. An error from it must be passed back at once.
 pub type Emit<'e> = &'e mut dyn FnMut(&Row) -> Result<()>;
@@ -17,10 +18,10 @@ pub struct Task<'p> {
     /// The variables of every row that it emits.
     pub bindings: Bindings<'p>,
     /// For a task that had to guess where its first document starts.
-    pub claim: Option<Arc<dyn Claim + 'p>>,
+    pub guess: Option<Arc<dyn Guess + 'p>>,
 }
 
-pub trait Claim: Send + Sync {
+pub trait Guess: Send + Sync {
     /// Whether the guess was right. If not, an earlier task covered this one's documents, and its output is void.
     /// It can only be asked once all earlier tasks have run.
     fn holds(&self) -> bool;
@@ -30,7 +31,7 @@ impl<'p> Task<'p> {
     /// Errors that arise in `run` are blamed on `env`'s stage.
     pub fn new(env: Env<'p>, run: impl FnOnce(Emit) -> Result<()> + Send + 'p) -> Self {
         let run = Box::new(move |emit: Emit| run(emit).map_err(|error| blame(error, env.label)));
-        Self { run, bindings: env.bindings, claim: None }
+        Self { run, bindings: env.bindings, guess: None }
     }
 }
 
@@ -66,9 +67,9 @@ impl<'p> Stream<'p> {
 
     /// Passes each document through `apply`, which emits any number in its place.
     pub fn transform(self, env: Env<'p>, apply: impl Fn(&Row, Emit) -> Result<()> + Copy + Send + 'p) -> Self {
-        Self::new(self.0.map(move |Task { run, bindings, claim }| {
+        Self::new(self.0.map(move |Task { run, bindings, guess }| {
             let run = move |emit: Emit| run(&mut |row| apply(row, emit).map_err(|error| blame(error, env.label)));
-            Task { run: Box::new(run), bindings, claim }
+            Task { run: Box::new(run), bindings, guess }
         }))
     }
 
@@ -104,11 +105,11 @@ impl<'p> Stream<'p> {
 
     /// Runs every task on this thread, straight into `emit`.
     pub fn for_each(self, emit: Emit) -> Result<()> {
-        let holds = |claim: &Option<Arc<dyn Claim + 'p>>| claim.as_ref().is_none_or(|claim| claim.holds());
-        for Task { run, claim, .. } in self.0.filter(|task| holds(&task.claim)) {
+        let holds = |guess: &Option<Arc<dyn Guess + 'p>>| guess.as_ref().is_none_or(|guess| guess.holds());
+        for Task { run, guess, .. } in self.0.filter(|task| holds(&task.guess)) {
             let outcome = run(emit);
             // Asking again reports what the task has read.
-            holds(&claim);
+            holds(&guess);
             outcome?;
         }
         Ok(())

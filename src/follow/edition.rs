@@ -4,9 +4,9 @@ use anyhow::Result;
 use xxhash_rust::xxh64::Xxh64;
 
 use crate::exec::{Env, Spool, Stream};
+use crate::lang::plan::Step;
 use crate::output::Output;
 use crate::output::file::Board;
-use crate::plan::Step;
 use crate::value::bson;
 
 pub struct Editions<'p> {
@@ -56,7 +56,7 @@ impl<'p> Editions<'p> {
         }
         self.last = edition;
         match &mut self.outlet {
-            Outlet::Collection(step) => self.output.write(step.run(documents, env)?, env).map(drop),
+            Outlet::Collection(step) => step.run(documents, env).map(drop),
             Outlet::Board(board) => board.show(documents, count, is_last, env),
         }
     }

@@ -12,34 +12,38 @@ mod epochs;
 mod state;
 mod tail;
 
-use std::os::fd::AsFd;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow};
 
-use crate::error::Mark;
-use crate::exec::{Env, Stream, lock};
-use crate::output::Output;
-use crate::output::file::{Arrival, notice};
-use crate::plan::{Plan, Step, run_steps};
-use crate::stage::{Distribution, Flow};
+use crate::base::error::Mark;
+use crate::base::lock;
+use crate::exec::{Env, Stream};
+use crate::lang::plan::{Plan, Step, run_steps};
+use crate::lang::stage::{Distribution, Flow};
+use crate::output::file::Arrival;
+use crate::session::{Driver, Session};
 use edition::Editions;
 use epochs::Epochs;
 use state::State;
 
-/// Whether any input is a pipe or a device, whose bytes come at another program's pace and only once.
-pub fn is_piped(inputs: &[PathBuf]) -> bool {
-    let is_stored = |path: &Path| {
-        let stdin = || std::fs::File::from(std::io::stdin().as_fd().try_clone_to_owned()?).metadata();
-        (if path == "-" { stdin() } else { path.metadata() }).is_ok_and(|found| found.is_file() || found.is_dir())
-    };
-    !(inputs.iter().map(PathBuf::as_path)).chain(inputs.is_empty().then_some(Path::new("-"))).all(is_stored)
+/// Runs a plan until its input or its output ends.
+pub struct Follower;
+
+impl Driver for Follower {
+    fn drive(&mut self, plan: &mut Plan, session: &Session) -> Result<u64> {
+        run(plan, session)
+    }
+
+    fn has_end(&self) -> bool {
+        false
+    }
 }
 
-/// Runs `plan`, which is not yet prepared, until its input or its output ends. Gives the number of results.
-pub fn run(plan: &mut Plan, inputs: &[PathBuf], output: &Output, env: Env<'static>) -> Result<u64> {
-    let file = growing_file(inputs).usage()?;
-    let writes = plan.pipeline.steps.last_mut().is_some_and(|step| step.stage.repeat());
+fn run(plan: &mut Plan, session: &Session) -> Result<u64> {
+    let (file, output, env) = (growing_file(&session.inputs).usage()?, &session.output, session.env);
+    let writes = plan.written().is_some();
+    plan.pipeline.steps.iter_mut().for_each(|step| step.stage.repeat());
     plan.prepare(env)?;
 
     let collection =
@@ -52,8 +56,7 @@ pub fn run(plan: &mut Plan, inputs: &[PathBuf], output: &Output, env: Env<'stati
     let (streaming, held) = steps.split_at(steps.iter().take_while(|step| streams(step)).count());
     let input = run_steps(streaming, announce_skips(input, env), env)?;
     if held.is_empty() && !writes && output.can_grow() {
-        Arrival::Followed.announce();
-        return output.write(input, env);
+        return output.write(input, Arrival::Followed, env);
     }
 
     let (mut state, rest) = State::new(held, env);
@@ -91,16 +94,16 @@ fn streams(step: &Step) -> bool {
 }
 
 /// Tells of skipped documents as they pass, since the end of the run may never come.
-fn announce_skips<'p>(input: Stream<'p>, env: Env) -> Stream<'p> {
+fn announce_skips<'p>(input: Stream<'p>, env: Env<'p>) -> Stream<'p> {
     let (stats, mut counted, mut named) = (&env.runtime.stats, 0, 0);
     Stream::new(input.0.inspect(move |_| {
         let total = stats.documents_skipped.get();
         if total > std::mem::replace(&mut counted, total) {
             let places = lock(&stats.skipped);
             let new = &places[std::mem::replace(&mut named, places.len())..];
-            new.iter().for_each(|place| notice(&format!("skipped {place}")));
+            new.iter().for_each(|place| env.runtime.notice(&format!("skipped {place}")));
             if new.is_empty() {
-                notice(&format!("skipped {total} damaged documents so far"));
+                env.runtime.notice(&format!("skipped {total} damaged documents so far"));
             }
         }
     }))

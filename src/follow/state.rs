@@ -2,10 +2,11 @@
 
 use anyhow::Result;
 
-use crate::exec::{Env, Spool, Stream, Task, blame};
-use crate::plan::Step;
-use crate::stage::Distribution;
-use crate::stage::group::{Group, Groups};
+use crate::base::error::blame;
+use crate::exec::{Env, Spool, Stream, Task};
+use crate::lang::plan::Step;
+use crate::lang::stage::Distribution;
+use crate::lang::stage::group::{Group, Groups};
 
 pub enum State<'p> {
     /// The accumulators of each group.

@@ -10,7 +10,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, anyhow};
 
 use super::epochs::IDLE;
-use crate::error::Mark;
+use crate::base::error::Mark;
 use crate::exec::{Env, Stream, Task};
 use crate::input::{Bytes, Collection, Feed, Format, Origin};
 use crate::scan::{Reading, stream_growing};
@@ -55,7 +55,7 @@ struct Files<'p> {
 
 impl Files<'_> {
     /// None while there is no file, or too little of one.
-    fn open(&mut self) -> Result<Option<(Origin, Format, Box<dyn Read + Send>)>> {
+    fn open(&mut self) -> Result<Option<crate::scan::Growing>> {
         let name = self.path.display();
         let file = match File::open(self.path) {
             Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),

@@ -14,8 +14,9 @@ use super::collection::{Continuation, MANY_FILES};
 use super::dump::{Dump, Form, Member, Passing, Stored, Wanted, folder, is_pattern};
 use super::salvage::Salvage;
 use super::{Collection, Options};
-use crate::error::{Mark, suggestion};
-use crate::exec::{Env, Runtime, lock};
+use crate::base::error::{Mark, suggestion};
+use crate::base::lock;
+use crate::exec::{Env, Runtime};
 use crate::value::{Collation, Spec, equal};
 
 /// All that the inputs of one command hold.
@@ -25,7 +26,7 @@ pub struct Catalog {
     is_implied: bool,
     options: Options,
     from: Vec<Binding>,
-    pub(super) runtime: &'static Runtime,
+    pub runtime: &'static Runtime,
     main: OnceLock<Collection>,
     /// The directory of the first input, if that is a loose file.
     siblings: OnceLock<Dump>,
@@ -197,10 +198,6 @@ impl Catalog {
         };
         self.inputs.iter().chain(self.from.iter().map(|from| &from.input)).any(in_input)
             || lock(&self.in_use).iter().any(holds)
-    }
-
-    pub fn warn(&self, text: &str) {
-        self.runtime.warn(text);
     }
 
     pub(super) fn wanted(&self) -> Wanted<'_> {

@@ -11,7 +11,7 @@ use super::dump::archive::{Archive, Placed, Sequel};
 use super::dump::{Data, Dump, Member, Stored};
 use super::salvage::Salvage;
 use super::series::Unpacker;
-use crate::stage::Stage;
+
 use crate::value::{Collation, Spec, equal};
 
 /// From this many files on, the work per file is worth sharing out.
@@ -110,11 +110,6 @@ impl Collection {
         self.0.metadata.member("options").member("collation")
     }
 
-    /// The metadata of the one collection that holds its documents, which for a view is not its own.
-    pub fn stored_metadata(&self) -> Spec {
-        if let [part] = &self.0.parts[..] { part.metadata().unwrap_or_default() } else { Spec::Missing }
-    }
-
     /// The indexes of each collection that holds its documents. They are missing where there is no metadata.
     pub fn stored_indexes(&self) -> Vec<Spec> {
         self.0.parts.iter().map(|part| part.metadata().unwrap_or_default().member("indexes")).collect()
@@ -142,9 +137,9 @@ impl Collection {
         self.0.stages.clone()
     }
 
-    /// For a time series, the stage that turns stored buckets into measurements.
-    pub fn unpacker(&self) -> Option<Box<dyn Stage>> {
-        self.0.unpacker.clone().map(|unpacker| Box::new(unpacker) as _)
+    /// For a time series.
+    pub fn unpacker(&self) -> Option<Unpacker> {
+        self.0.unpacker.clone()
     }
 
     /// Opens its parts, one at a time. Asking for a feed may wait until the one before is read or dropped.

@@ -14,7 +14,7 @@ mod survey;
 
 use std::io::Read;
 
-pub use bytes::FileReader;
+pub use bytes::{Compression, FileReader};
 pub use catalog::Catalog;
 pub use collection::Collection;
 pub use dump::Stored;
@@ -22,7 +22,7 @@ pub use salvage::Broken;
 pub use survey::{Piece, Survey};
 
 /// The options that choose what to read.
-#[derive(clap::Args, Default)]
+#[derive(clap::Args, Clone, Default, serde::Serialize, serde::Deserialize)]
 #[group(skip)]
 pub struct Options {
     /// The database to read in a dump, or a pattern such as 'tenant_*'

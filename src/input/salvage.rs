@@ -1,23 +1,17 @@
 //! `--skip-invalid` for damage around the documents: what precedes a cut or a bad checksum is kept, and it is reported.
 
-use std::fmt;
 use std::io::{self, Read};
 
 use anyhow::Result;
 
 use super::{Bytes, Feed};
-use crate::error::message;
-use crate::exec::{Runtime, Stats, lock};
+use crate::base::error::{message, print_nothing};
+use crate::exec::{Runtime, Stats};
 
 /// Marks an error as damage to an archive, past which there may be other inputs to read.
 #[derive(Debug)]
 pub struct Broken;
-
-impl fmt::Display for Broken {
-    fn fmt(&self, _: &mut fmt::Formatter) -> fmt::Result {
-        Ok(())
-    }
-}
+print_nothing!(Broken);
 
 #[derive(Clone, Copy)]
 pub struct Salvage(&'static Stats);
@@ -30,10 +24,7 @@ impl Salvage {
 
     pub fn note(self, damage: String) {
         self.0.documents_skipped.add(1);
-        let mut named = lock(&self.0.skipped);
-        if named.len() < 10 {
-            named.push(damage);
-        }
+        self.0.name_skipped([damage]);
     }
 
     /// The same feed, but one that ends where it would have failed.

@@ -12,7 +12,7 @@ use super::collection::feeds;
 use super::dump::archive::Consequence;
 use super::dump::{Data, Dump, Form, Member, Promise, Stored};
 use super::{Bytes, Catalog, Feed};
-use crate::error::{Mark, message};
+use crate::base::error::{Mark, message};
 
 /// Some of the stored documents of one collection.
 pub struct Piece {

@@ -5,16 +5,15 @@ use std::sync::{Arc, Mutex};
 
 use anyhow::{Error, Result};
 
-use super::Inspection;
 use super::restore::{self, Keys, Pen};
-use crate::error::message;
-use crate::exec::{self, Env, Records, Runtime, Sink, Stats, lock};
-use crate::expr::Row;
+use crate::base::error::message;
+use crate::base::lock;
+use crate::exec::{Env, Records, Runtime, Sink};
 use crate::input::series::Bucket;
 use crate::input::{Piece, Stored};
-use crate::plan::Needs;
 use crate::scan::{self, Reading};
-use crate::value::Value;
+use crate::session::{Progress, Session};
+use crate::value::{Needs, Row, Value};
 
 /// How many faults of one kind are named in a collection.
 const NAMED: usize = 10;
@@ -74,12 +73,12 @@ struct Faults {
 
 impl Census {
     /// If `is_thorough`, all of every document is decoded, and held against what a server would demand of it.
-    pub fn take(inspection: &Inspection, is_thorough: bool) -> Result<Self> {
-        let (Inspection { catalog, env: first, .. }, mut env) = (inspection, inspection.env);
+    pub fn take(session: &Session, is_thorough: bool) -> Result<Self> {
+        let (Session { catalog, env: first, .. }, mut env) = (session, session.env);
         let mut keys = is_thorough.then(|| Keys::new(catalog, *first));
         let has_unique_index = |stored: &Stored| is_thorough && restore::unique_indexes(stored).next().is_some();
         let read = |piece| Tally::of(piece, keys.as_mut(), &mut env);
-        let surveys = first.runtime.with_progress(|| None, || catalog.survey(read, has_unique_index))?;
+        let surveys = Progress::during(&first.runtime.stats, || None, |_| catalog.survey(read, has_unique_index))?;
         let (mut census, is_one) = (Self::default(), surveys.len() == 1);
         for survey in surveys {
             census.damage.extend(survey.damage);
@@ -189,26 +188,16 @@ impl Tally {
             counts: std::mem::take(&mut lock(&counter.total)),
             bytes: stats.bytes_read.get() - bytes_before,
             // A cut or a wrong checksum is the cause of the bad documents near it.
-            damage: outcome.err().as_ref().map(message).into_iter().chain(skipped(stats)).collect(),
+            damage: outcome.err().as_ref().map(message).into_iter().chain(stats.skipped_lines()).collect(),
             is_consequence,
             aside: keys.filter(|_| stored.is_none()).map(|keys| aside_before..keys.set_aside()),
         };
         // A run names only its first few skipped documents, and each collection should have its own named.
         if stats.documents_skipped.get() > 0 {
-            let Runtime { options, budget, .. } = env.runtime;
-            let (memory, temp_dir) = (Some(budget.limit), options.temp_dir.clone());
-            *env = Runtime::start(exec::Options { memory, temp_dir, ..*options }).unwrap_or(*env);
+            *env = Runtime::start(env.runtime.options.clone());
         }
         tally
     }
-}
-
-/// The documents that have been skipped, a line each for the first few.
-pub fn skipped(stats: &Stats) -> Vec<String> {
-    let mut lines = lock(&stats.skipped).clone();
-    let unnamed = stats.documents_skipped.get().saturating_sub(lines.len() as u64);
-    lines.extend((unnamed > 0).then(|| format!("and {unnamed} more damaged documents after those")));
-    lines
 }
 
 impl Counts {

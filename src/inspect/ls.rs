@@ -2,23 +2,23 @@
 
 use anyhow::{Result, bail};
 
-use super::Inspection;
 use super::census::{Census, Entry};
+use crate::session::Session;
 use crate::value::{Arena, Document, Value};
 
-pub fn run(inspection: &Inspection) -> Result<()> {
-    let census = Census::take(inspection, false)?;
+pub fn run(session: &Session) -> Result<()> {
+    let census = Census::take(session, false)?;
     let damage = census.all_damage();
     match damage.first() {
         Some(first) if census.entries.is_empty() => bail!("{first}"),
-        Some(first) if !inspection.env.runtime.options.skip_invalid => {
+        Some(first) if !session.env.runtime.options.skip_invalid => {
             bail!("{first} (--skip-invalid lists what can be read, and `dumpq verify` all the damage)")
         }
         _ => {}
     }
     let arena = Arena::new();
-    inspection.print(census.entries.iter().map(|entry| row(entry, &arena)).collect())?;
-    damage.iter().chain(&census.faults).for_each(|fault| inspection.env.runtime.warn(fault));
+    session.print(census.entries.iter().map(|entry| row(entry, &arena)).collect())?;
+    damage.iter().chain(&census.faults).for_each(|fault| session.env.runtime.warn(fault));
     Ok(())
 }
 

@@ -9,15 +9,11 @@ mod verify;
 
 use std::path::PathBuf;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use clap::ValueHint;
 
-use crate::error::Mark;
-use crate::exec::{self, Env, Runtime, Stream};
-use crate::expr::Row;
-use crate::input::{self, Catalog};
-use crate::output::{self, Habit, Output};
-use crate::value::{Arena, Document};
+use crate::output::Format;
+use crate::session::{self, Session};
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -34,51 +30,24 @@ pub struct Arguments {
     /// Files, dump directories or archives [default: standard input]
     #[arg(value_name = "INPUT", value_hint = ValueHint::AnyPath)]
     inputs: Vec<PathBuf>,
-    #[command(flatten, next_help_heading = "Input")]
-    input: input::Options,
-    #[command(flatten, next_help_heading = "Output")]
-    output: output::Options,
-    #[command(flatten, next_help_heading = "Running")]
-    exec: exec::Options,
+    #[command(flatten)]
+    options: session::Options,
 }
 
 impl Command {
     pub fn run(self) -> Result<()> {
+        let open = |Arguments { inputs, options }| {
+            let session = Session::open(&inputs, options, Format::Table, true)?;
+            session.output.check(session.catalog).map(|()| session)
+        };
         match self {
-            Self::Ls(arguments) => ls::run(&Inspection::start(arguments)?),
-            Self::Schema(arguments) => schema::run(&Inspection::start(arguments)?),
+            Self::Ls(arguments) => ls::run(&open(arguments)?),
+            Self::Schema(arguments) => schema::run(&mut open(arguments)?),
             Self::Verify(mut arguments) => {
                 // The first damaged document must not hide the others.
-                arguments.exec.skip_invalid = true;
-                verify::run(&Inspection::start(arguments)?)
+                arguments.options.exec.skip_invalid = true;
+                verify::run(&open(arguments)?)
             }
         }
-    }
-}
-
-/// What the three commands share.
-struct Inspection {
-    catalog: &'static Catalog,
-    env: Env<'static>,
-    output: Output,
-}
-
-impl Inspection {
-    fn start(Arguments { inputs, input, output, exec }: Arguments) -> Result<Self> {
-        if inputs.is_empty() && std::io::IsTerminal::is_terminal(&std::io::stdin()) {
-            return None.context("there is no input: name a file or a dump, or pipe one in").usage();
-        }
-        let env = Runtime::start(exec)?;
-        let catalog = &*Box::leak(Box::new(Catalog::open(&inputs, input, env)?));
-        Ok(Self { catalog, env, output: Output::new(output, Habit::Table, catalog)? })
-    }
-
-    fn print(&self, rows: Vec<Document>) -> Result<()> {
-        let env = self.env;
-        let rows = Stream::once(env, move |emit| {
-            let arena = Arena::new();
-            rows.into_iter().try_for_each(|row| emit(&Row::new(row, &arena, env.bindings)))
-        });
-        self.output.write(rows, env).map(drop)
     }
 }

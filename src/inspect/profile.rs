@@ -8,7 +8,8 @@ use std::cmp::Ordering;
 use anyhow::{Result, ensure};
 use hashbrown::HashMap;
 
-use crate::value::{Collation, Document, OwnedValue, Value, bson, compare, same_bytes};
+use crate::base::bytes::same_bytes;
+use crate::value::{Collation, Document, OwnedValue, Value, bson, compare};
 
 /// With more names than these, at the top and below it, a document is taken for a map.
 const MOST_TOP_NAMES: usize = 2000;
@@ -20,7 +21,7 @@ const MOST_PATHS: usize = 100_000;
 pub const LONGEST_TEXT: usize = 60;
 
 /// A document's position, and a value's number within it.
-type Place = (u64, u64);
+type Sighting = (u64, u64);
 
 #[derive(Default)]
 pub struct Profile {
@@ -47,7 +48,7 @@ pub struct Node {
 pub struct Kind {
     pub code: u8,
     pub count: u64,
-    pub first: Place,
+    pub first: Sighting,
     /// The first, if it is a short scalar.
     pub example: OwnedValue,
     pub range: Option<(OwnedValue, OwnedValue)>,
@@ -55,7 +56,7 @@ pub struct Kind {
 
 /// The state of a walk through one document.
 struct Walk {
-    place: Place,
+    place: Sighting,
     new_paths: usize,
 }
 

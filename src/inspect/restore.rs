@@ -8,13 +8,13 @@ use std::sync::{Arc, Mutex};
 
 use anyhow::{Result, ensure};
 
-use crate::error::message;
-use crate::exec::{Env, Records, Sorter, Spool, lock};
-use crate::expr::Row;
+use crate::base::error::message;
+use crate::base::lock;
+use crate::exec::{Env, Records, Sorter, Spool};
 use crate::input::{Catalog, Stored};
-use crate::plan::Compiler;
-use crate::stage::write::{Index, check_id};
-use crate::value::{Arena, Collation, Document, Path, Value, View, bson, key};
+use crate::lang::plan::Compiler;
+use crate::lang::stage::write::{Index, check_id};
+use crate::value::{Arena, Collation, Document, Path, Row, Value, View, bson, key};
 
 /// What MongoDB stores.
 const LARGEST: usize = 16 << 20;

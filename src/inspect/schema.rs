@@ -5,39 +5,38 @@ use std::sync::Mutex;
 use anyhow::Result;
 use bstr::ByteSlice;
 
-use super::Inspection;
-use super::census::skipped;
 use super::profile::{Kind, LONGEST_TEXT, Node, Profile};
-use crate::exec::{Sink, lock};
-use crate::expr::Row;
-use crate::plan::{Compiler, Needs};
-use crate::value::{Arena, Array, Collation, Document, Value, bson, compare};
+use crate::base::lock;
+use crate::exec::{Env, Sink, Stream};
+use crate::lang::plan::Step;
+use crate::lang::stage::Stage;
+use crate::session::{Local, Session};
+use crate::syntax::Statement;
+use crate::value::{Arena, Array, Collation, Document, Row, Value, bson, compare};
 
-pub fn run(inspection: &Inspection) -> Result<()> {
-    let (catalog, env) = (inspection.catalog, inspection.env);
-    let collection = catalog.main()?;
-    // A view or a time series is profiled as a query sees it.
-    let collation = Some(collection.collation()).filter(|spec| collection.is_view() && !spec.is_missing());
-    let collation = collation.map_or(Ok(Collation::BINARY), Collation::parse)?;
+pub fn run(session: &mut Session) -> Result<()> {
+    // Only the stages of a view have a use for a collation.
+    let is_view = session.catalog.main()?.is_view();
+    let collation = if is_view { Value::Missing } else { crate::syntax::value(b"{locale: 'simple'}")? };
     let now = jiff::Timestamp::now().as_millisecond();
-    let mut plan = Compiler::new(catalog, collation, now).plan(Some(collection.clone()), Array::EMPTY.into())?;
-    plan.optimize(Needs::whole());
-    let profiler = Profiler::default();
-    let size = || collection.size();
-    env.runtime.with_progress(size, || {
-        plan.prepare(env)?;
-        plan.run(env)?.drain(&profiler, env)
-    })?;
-
-    let (profile, arena, mut rows) = (lock(&profiler.0), Arena::new(), Vec::new());
-    add_rows_below(&profile.root, b"", &arena, &mut rows);
-    inspection.print(rows)?;
-    skipped(&env.runtime.stats).iter().for_each(|fault| env.runtime.warn(fault));
-    Ok(())
+    let plan = session.plan(&Statement { stages: Array::EMPTY.into(), collation, now, ..Statement::default() })?;
+    plan.pipeline.steps.push(Step::implied("", Box::<Profiler>::default()));
+    session.run(plan, &mut Local::default(), false)
 }
 
 #[derive(Default)]
 struct Profiler(Mutex<Profile>);
+
+impl Stage for Profiler {
+    fn run<'p>(&'p self, input: Stream<'p>, env: Env<'p>) -> Result<Stream<'p>> {
+        input.drain(self, env)?;
+        Ok(Stream::once(env, move |emit| {
+            let (profile, arena, mut rows) = (lock(&self.0), Arena::new(), Vec::new());
+            add_rows_below(&profile.root, b"", &arena, &mut rows);
+            rows.into_iter().try_for_each(|row| emit(&Row::new(row, &arena, env.bindings)))
+        }))
+    }
+}
 
 impl Sink for Profiler {
     type Part = Profile;

@@ -2,17 +2,17 @@
 
 use anyhow::{Result, bail};
 
-use super::Inspection;
 use super::census::{Census, Entry};
+use crate::session::Session;
 use crate::value::{Arena, Document, Value};
 
-pub fn run(inspection: &Inspection) -> Result<()> {
-    let (census, arena) = (Census::take(inspection, true)?, Arena::new());
-    let printed = inspection.print(census.entries.iter().map(|entry| row(entry, &arena)).collect());
+pub fn run(session: &Session) -> Result<()> {
+    let (census, arena) = (Census::take(session, true)?, Arena::new());
+    let printed = session.print(census.entries.iter().map(|entry| row(entry, &arena)).collect());
     let faults = [census.all_damage(), census.faults].concat();
     let strays = census.strays.iter().map(|stray| format!("not checked: {stray}"));
     if faults.is_empty() {
-        strays.for_each(|stray| inspection.env.runtime.warn(&stray));
+        strays.for_each(|stray| session.env.runtime.warn(&stray));
         return printed;
     }
     bail!("the backup is damaged: {}", Vec::from_iter(faults.into_iter().chain(strays)).join("\n  "))

@@ -5,10 +5,10 @@ use std::path::Path;
 use anyhow::{Result, ensure};
 
 use super::Format;
-use super::file::Codec;
+use crate::input::Compression;
 
 /// Archives and compression. No `--format` makes one of these endings true.
-const PACKED: &str = "7z agz archive br bz cab cpio deb dmg iso jar lz lz4 lzma lzo rar rpm s2 snappy sz tar tbz tbz2 \
+const PACKED: &str = "7z agz archive br bz cab cpio deb dmg iso jar lz lzma lzo rar rpm sz tar tbz tbz2 \
     tgz txz tzst war whl z zip zipx zlib zz";
 
 /// The other well-known formats that dumpq does not write, a kind a line.
@@ -27,18 +27,23 @@ const FOREIGN: &str = "\
     age asc crt der enc gpg p12 pem pfx pgp \
     class dll dylib exe so wasm";
 
+/// The outer is none unless `extension` stands for compression, and the inner unless that can be written.
+fn compression(extension: &str) -> Option<Option<Compression>> {
+    Compression::ENDINGS.into_iter().find(|(ending, _)| ending[1..] == *extension).map(|(_, kind)| kind)
+}
+
 /// Of `report.CSV.gz`: `csv` and gzip.
 #[derive(Default)]
 pub struct Ending {
     extension: String,
-    pub codec: Option<Codec>,
+    pub codec: Option<Compression>,
 }
 
 impl Ending {
     pub fn of(path: &Path) -> Self {
         let name = path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
         let mut extensions = name.split('.').skip(1).collect::<Vec<_>>();
-        let codec = extensions.last().and_then(|last| Codec::of_extension(last));
+        let codec = extensions.last().and_then(|last| compression(last)?);
         extensions.pop_if(|_| codec.is_some());
         Self { extension: extensions.pop().unwrap_or_default().to_owned(), codec }
     }
@@ -59,10 +64,10 @@ impl Ending {
 
     /// Refuses contents that would belie the name, which would be found out too late. `is_asked` tells whether
     /// `--format` gave the format.
-    pub fn admit(&self, format: Format, is_asked: bool, codec: Option<Codec>) -> Result<()> {
+    pub fn admit(&self, format: Format, is_asked: bool, codec: Option<Compression>) -> Result<()> {
         let extension = &self.extension;
         let is_in = |list: &str| list.split(' ').any(|known| known == extension);
-        let is_packed = is_in(PACKED) || Codec::of_extension(extension).is_some();
+        let is_packed = is_in(PACKED) || compression(extension).is_some();
         ensure!(
             !is_packed && (!is_in(FOREIGN) || is_asked && !format.is_json()),
             "dumpq does not write .{extension} files: end the name in .json, .bson, .csv, .tsv or .svg, \

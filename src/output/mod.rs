@@ -4,66 +4,79 @@
 
 mod chart;
 mod ending;
-mod escape;
+
 pub mod file;
 mod grid;
-pub mod json;
+
 mod options;
 mod printer;
 mod relay;
-pub mod spell;
 
 use std::io::IsTerminal;
+use std::path::PathBuf;
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result, ensure};
 
-pub use escape::printable;
 pub use options::{Format, Options};
 
-use crate::error::{Enough, Mark};
+use crate::base::error::Enough;
 use crate::exec::{Env, Stream};
-use crate::input::Catalog;
+use crate::input::{Catalog, Compression};
+use crate::value::json::{self, Dialect};
 use ending::Ending;
-use file::{Codec, Destination, OutDir};
+use file::{Arrival, Destination};
 use grid::delimited;
-use json::Dialect;
 
-/// What a command prints on a terminal when no format is asked for.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Habit {
-    Documents,
-    Table,
+/// What the output options mean to `$out` and `$merge`.
+#[derive(Clone, Default)]
+pub struct OutDir {
+    pub path: PathBuf,
+    /// Whether `-o` was given as well.
+    pub has_rival: bool,
+    fail_empty: bool,
+}
+
+impl OutDir {
+    /// Applies `--fail-empty` to the result, or to what reached the stage that writes it.
+    pub fn check_empty(&self, is_empty: bool) -> Result<()> {
+        ensure!(!is_empty || !self.fail_empty, "there is no result, and --fail-empty was given");
+        Ok(())
+    }
 }
 
 /// A checked format and destination.
 pub struct Output {
     options: Options,
     format: Format,
-    codec: Option<Codec>,
+    codec: Option<Compression>,
     is_picture: bool,
 }
 
 impl Output {
-    /// Fails before any work is done if the options conflict or the destination is an input.
-    pub fn new(options: Options, habit: Habit, inputs: &Catalog) -> Result<Self> {
-        let output = Self::choose(options, habit).usage()?;
-        if let Some(path) = &output.options.output {
-            Destination::check(path, inputs)?;
-        }
-        file::survive_size_limit()?;
-        let Options { out_dir, output: path, fail_empty, .. } = &output.options;
-        OutDir::announce(out_dir.clone(), path.is_some(), *fail_empty);
-        Ok(output)
+    /// Fails before any work is done if the destination is an input, or cannot be written.
+    pub fn check(&self, inputs: &Catalog) -> Result<()> {
+        self.options.output.iter().try_for_each(|path| Destination::check(path, inputs))?;
+        file::survive_size_limit()
     }
 
-    fn choose(mut options: Options, habit: Habit) -> Result<Self> {
+    pub fn is_file(&self) -> bool {
+        self.options.output.is_some()
+    }
+
+    pub fn out_dir(&self) -> OutDir {
+        let path = self.options.out_dir.clone().unwrap_or_else(|| "dumpq-out".into());
+        OutDir { path, has_rival: self.is_file(), fail_empty: self.options.fail_empty }
+    }
+
+    /// `for_people` is the format on a terminal when none is asked for.
+    pub fn new(mut options: Options, for_people: Format) -> Result<Self> {
         options.output.take_if(|path| path.as_os_str() == "-");
         let ending = options.output.as_deref().map(Ending::of).unwrap_or_default();
         let on_terminal = options.output.is_none() && std::io::stdout().is_terminal();
         let shapes_json = options.pretty || options.array;
         let format = match options.format.or(ending.format()) {
             Some(format) => format,
-            None if habit == Habit::Table && on_terminal && !shapes_json => Format::Table,
+            None if on_terminal && !shapes_json => for_people,
             None => Format::Json,
         };
         let admit = |name: &Ending| name.admit(format, options.format.is_some(), ending.codec);
@@ -82,17 +95,12 @@ impl Output {
     /// Prints every document, and gives their number. A closed pipe is a quiet end.
     ///
     /// Each call replaces the output file.
-    pub fn write(&self, documents: Stream, env: Env) -> Result<u64> {
-        if let Some(count) = OutDir::get().take_written() {
-            return Ok(count);
-        }
-        let out = Destination::open(self.options.output.as_deref())?.compressed(self.codec);
+    pub fn write(&self, documents: Stream, arrival: Arrival, env: Env) -> Result<u64> {
+        let out = Destination::open(self.options.output.as_deref())?.with(self.codec, arrival);
         let printed = self.print(documents, &out, env);
         let count = out.documents.get();
         let finish = |()| {
-            if count == 0 && self.options.fail_empty {
-                return Err(no_result());
-            }
+            self.out_dir().check_empty(count == 0)?;
             // Only now is the array closed, so that a failed run never looks complete.
             if self.options.array {
                 out.write(if count == 0 { b"[]\n" } else { b"\n]\n" })?;
@@ -123,9 +131,4 @@ impl Output {
             Format::Chart => chart::print(documents, self.is_picture, out, env),
         }
     }
-}
-
-/// The error of `--fail-empty`.
-fn no_result() -> anyhow::Error {
-    anyhow!("there is no result, and --fail-empty was given")
 }

@@ -5,10 +5,9 @@ use std::sync::Mutex;
 use anyhow::{Result, ensure};
 
 use super::file::Destination;
-use super::{escape, json};
-use crate::exec::{Env, Sink, Stream, lock};
-use crate::expr::Row;
-use crate::value::bson;
+use crate::base::{lock, terminal};
+use crate::exec::{Env, Sink, Stream};
+use crate::value::{Row, bson, json};
 
 /// Writes what `spell` appends for each row.
 pub fn print(rows: Stream, out: &Destination, env: Env, spell: impl Spell) -> Result<()> {
@@ -39,7 +38,7 @@ pub fn print_json(documents: Stream, style: json::Style, array: bool, out: &Dest
         }
         if on_terminal {
             // JSON has escaped the data's C0 controls, so those that are left are the layout and the colours.
-            escape::write_visible(&text.split_off(start), |character| character < ' ', text);
+            terminal::write_visible(&text.split_off(start), |character| character < ' ', text);
         }
         Ok(())
     };

@@ -1,23 +1,22 @@
 //! Slow work on what has been committed, shared among the threads and delivered in order.
 
 use std::collections::VecDeque;
-use std::sync::{Condvar, Mutex};
+use std::sync::Mutex;
 
 use anyhow::Result;
 
-use crate::exec::lock;
+use crate::base::{Turns, lock};
 
 pub struct Relay<J> {
     /// The jobs that wait, and the number of the first.
     jobs: Mutex<(VecDeque<J>, u64)>,
-    /// The job whose result is delivered next.
-    turn: Mutex<u64>,
-    moved: Condvar,
+    /// For delivering their results.
+    turns: Turns,
 }
 
 impl<J> Relay<J> {
     pub fn new() -> Self {
-        Self { jobs: Mutex::new((VecDeque::new(), 0)), turn: Mutex::new(0), moved: Condvar::new() }
+        Self { jobs: Mutex::new((VecDeque::new(), 0)), turns: Turns::default() }
     }
 
     pub fn add(&self, job: J) {
@@ -28,10 +27,9 @@ impl<J> Relay<J> {
     pub fn run<T>(&self, work: impl Fn(J) -> T, deliver: impl Fn(T) -> Result<()>) -> Result<()> {
         while let Some((job, number)) = self.take() {
             let result = work(job);
-            drop(self.moved.wait_while(lock(&self.turn), |turn| *turn != number));
+            self.turns.wait_for(number);
             let delivered = deliver(result);
-            *lock(&self.turn) += 1;
-            self.moved.notify_all();
+            self.turns.end();
             delivered?;
         }
         Ok(())

@@ -10,8 +10,8 @@ use anyhow::{Context, Error, Result, anyhow};
 use super::mapping::Mapping;
 use super::piped::Piped;
 use super::witness::Witness;
-use super::{Reading, Source, Tasks, mapped};
-use crate::error::message;
+use super::{FeedScan, Reading, Tasks, mapped};
+use crate::base::error::message;
 use crate::exec::{Diligence, Env, Task};
 use crate::input::{Broken, Bytes, Feed, FileReader};
 
@@ -58,7 +58,7 @@ impl<'p, F: Iterator<Item = Result<Feed>>> Feeds<'p, F> {
                 _ => None,
             };
             origin.lacks_checksum |= matches!(bytes, Bytes::File(..));
-            let mut source = Source::new(origin, format, self.reading, self.env);
+            let mut source = FeedScan::new(origin, format, self.reading, self.env);
             source.witness.clone_from(&self.witness);
             let (file, start) = match bytes {
                 Bytes::File(file, start) => (file, start),

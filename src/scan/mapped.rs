@@ -14,14 +14,15 @@ use anyhow::Result;
 use super::chunk::{Chunk, Scanner, Tally};
 use super::json::{self, Context};
 use super::mapping::Mapping;
-use super::{Source, Tasks, bson};
-use crate::exec::{Claim, Emit, Task, lock};
+use super::{FeedScan, Tasks, bson};
+use crate::base::lock;
+use crate::exec::{Emit, Guess, Task};
 use crate::input::Format;
 
 /// Tasks start this small and double, so that the first results come at once.
 const FIRST_TASK: usize = 64 << 10;
 
-pub fn tasks<'p>(mapping: Mapping, range: Range<usize>, source: Arc<Source<'p>>) -> Tasks<'p> {
+pub fn tasks<'p>(mapping: Mapping, range: Range<usize>, source: Arc<FeedScan<'p>>) -> Tasks<'p> {
     let end = range.end.min(mapping.bytes().len());
     let start = range.start.min(end);
     let cuts = Mutex::new(vec![Cut { offset: start, context: Context::Outside, landed: None, holds: true }]);
@@ -29,8 +30,8 @@ pub fn tasks<'p>(mapping: Mapping, range: Range<usize>, source: Arc<Source<'p>>)
     Box::new((0..).map_while(move |index| {
         file.cut(index + 1)?;
         let piece = Arc::new(Piece { file: Arc::clone(&file), index, tally: Mutex::default() });
-        let claim = Some(Arc::clone(&piece) as Arc<dyn Claim>);
-        Some(Task { claim, ..Task::new(file.source.env, move |emit| piece.scan(emit)) })
+        let guess = Some(Arc::clone(&piece) as Arc<dyn Guess>);
+        Some(Task { guess, ..Task::new(file.source.env, move |emit| piece.scan(emit)) })
     }))
 }
 
@@ -63,7 +64,7 @@ struct MappedFile<'p> {
     /// Where the documents begin and end.
     start: usize,
     end: usize,
-    source: Arc<Source<'p>>,
+    source: Arc<FeedScan<'p>>,
     /// Made as they are needed. The last of all is the end of the file.
     cuts: Mutex<Vec<Cut>>,
 }
@@ -103,7 +104,7 @@ impl MappedFile<'_> {
     /// Releases an earlier piece, which is far enough behind the one at `index` that no task still reads next to it.
     /// A fault there would map it again.
     fn release_behind(&self, index: usize) {
-        let Some(earlier) = index.checked_sub(self.source.env.lead()) else { return };
+        let Some(earlier) = index.checked_sub(self.source.env.tasks_ahead()) else { return };
         let cuts = lock(&self.cuts);
         let piece = cuts[earlier].offset..cuts[earlier + 1].offset;
         drop(cuts);
@@ -145,7 +146,7 @@ impl Piece<'_> {
     }
 }
 
-impl Claim for Piece<'_> {
+impl Guess for Piece<'_> {
     fn holds(&self) -> bool {
         let cuts = &mut *lock(&self.file.cuts);
         let proven = cuts[..=self.index].iter().rposition(|cut| cut.holds).unwrap_or(0);

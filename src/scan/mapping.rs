@@ -39,8 +39,9 @@ impl Mapping {
         // SAFETY: the handler only makes calls that are safe in one.
         HANDLER
             .call_once(|| _ = unsafe { libc::signal(libc::SIGBUS, on_bus_error as *const () as libc::sighandler_t) });
-        // SAFETY: another process may change the file under us. Every access is bounds-checked, and a page that
-        // has gone ends the run with a message.
+        // SAFETY: none against another process that changes the file, as with any mapping. The scanners read past
+        // what they have checked, but never past a length taken from the mapping, which is fixed. A page that has
+        // gone ends the run with a message, and so does a `Witness` that finds other bytes.
         let Ok(map) = (unsafe { Mmap::map(file) }) else { return Ok(None) };
         _ = map.advise(Advice::Sequential);
         // A file that is not cached is then read in large pieces, which keeps the disk busy, and later runs map it in
@@ -87,9 +88,7 @@ impl Mapping {
 
 extern "C" fn on_bus_error(_: libc::c_int) {
     let words = LAST_WORDS.get();
-    // SAFETY: `words` is a live string. Unfinished output and spill files have no names, so they go with us.
-    unsafe {
-        libc::write(libc::STDERR_FILENO, words.as_ptr().cast(), words.len());
-        libc::_exit(1);
-    }
+    _ = rustix::io::write(rustix::stdio::stderr(), words.as_bytes());
+    // Unfinished output and spill files have no names, so they go with us.
+    signal_hook::low_level::exit(1);
 }

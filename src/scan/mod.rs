@@ -5,14 +5,15 @@ mod bundle;
 mod chunk;
 mod feeds;
 mod json;
-mod leaders;
+
 mod mapped;
 mod mapping;
 mod member;
+mod pick;
 mod piped;
 mod sift;
 mod splitter;
-pub mod vector;
+mod top;
 mod witness;
 
 use std::fs::File;
@@ -21,67 +22,48 @@ use std::sync::{Arc, OnceLock};
 
 use anyhow::Result;
 
-pub use leaders::Lead;
 pub use mapped::guess_boundary;
-pub use vector::{prefetch, prefetch_at};
+pub use top::Top;
+
 pub use witness::fingerprint;
 
-use crate::exec::{Env, Stream, Task, blame};
-use crate::expr::{Row, Variable};
+use crate::exec::{Env, Stream, Task};
 use crate::input::{Collection, Feed, FileReader, Format, Origin};
-use crate::plan::Needs;
-use crate::query::Filter;
-use crate::value::{Arena, Document, Value};
+use crate::value::{Arena, Document, Needs, Row, Value, Variable};
+
 use feeds::Feeds;
 use piped::Piped;
 use witness::Witness;
 
 /// What the plan wants of the input.
+#[derive(Default)]
 pub struct Reading {
     pub needs: Needs,
-    pub sieve: Option<Sieve>,
-    pub lead: Option<Lead>,
+    /// Which documents are wanted. It is asked before the rest of a document is decoded, where that pays.
+    pub filter: Option<Predicate>,
+    pub top: Option<Top>,
     /// What those two read, if there is either. It is part of `needs`.
     pub deciding: Option<Needs>,
     /// The consumer condenses each task's documents, so large tasks pay.
     pub large_tasks: bool,
     /// The pipeline uses `$$SOURCE`.
     pub binds_source: bool,
-    pub scout: Option<Scout>,
+    pub prefetcher: Option<Prefetcher>,
 }
 
 /// Sees a few documents before the first stage does, to ask for the memory that it will need for them.
-pub type Scout = Box<dyn Fn(&[Document]) + Send + Sync>;
+pub type Prefetcher = Box<dyn Fn(&[Document]) + Send + Sync>;
 
-/// A leading `$match`, which can be decided before the rest of a document is decoded.
-pub struct Sieve {
-    pub filter: Filter,
-    pub label: &'static str,
-}
-
-impl Sieve {
-    #[inline(always)]
-    fn passes(&self, row: &Row) -> Result<bool> {
-        self.filter.matches(row).map_err(|error| blame(error, self.label))
-    }
-}
+pub type Predicate = Box<dyn Fn(&Row) -> Result<bool> + Send + Sync>;
 
 impl Reading {
     pub fn everything() -> Self {
-        Self {
-            needs: Needs::whole(),
-            sieve: None,
-            lead: None,
-            deciding: None,
-            large_tasks: false,
-            binds_source: false,
-            scout: None,
-        }
+        Self { needs: Needs::whole(), ..Self::default() }
     }
 }
 
 /// What the tasks of one feed share.
-struct Source<'p> {
+struct FeedScan<'p> {
     origin: Origin,
     format: Format,
     reading: &'p Reading,
@@ -93,7 +75,7 @@ struct Source<'p> {
     unread_lines: OnceLock<usize>,
 }
 
-impl<'p> Source<'p> {
+impl<'p> FeedScan<'p> {
     fn new(origin: Origin, format: Format, reading: &'p Reading, mut env: Env<'p>) -> Self {
         if reading.binds_source {
             let arena: &Arena = Box::leak(Box::default());
@@ -142,13 +124,11 @@ pub fn stream_until<'p>(feed: Feed, end: usize, reading: &'p Reading, env: Env<'
     Stream::new(Feeds::new(std::iter::once(Ok(feed)), end, reading, env))
 }
 
+pub type Growing = (Origin, Format, Box<dyn Read + Send>);
+
 /// The documents of a file that is expected to change, as `reader` finds them.
-pub fn stream_growing<'p>(
-    (origin, format, reader): (Origin, Format, Box<dyn Read + Send>),
-    reading: &'p Reading,
-    env: Env<'p>,
-) -> Stream<'p> {
-    Stream::new(Piped::new(reader, 0, Source::new(origin, format, reading, Env { label: "", ..env })))
+pub fn stream_growing<'p>((origin, format, reader): Growing, reading: &'p Reading, env: Env<'p>) -> Stream<'p> {
+    Stream::new(Piped::new(reader, 0, FeedScan::new(origin, format, reading, Env { label: "", ..env })))
 }
 
 type Tasks<'p> = Box<dyn Iterator<Item = Task<'p>> + Send + 'p>;

@@ -8,18 +8,19 @@ use std::time::Duration;
 
 use anyhow::{Context as _, Result};
 
-use super::Source;
+use super::FeedScan;
 use super::chunk::{Chunk, Scanner, Tally};
 use super::json::Context;
 use super::splitter::{Block, Content, READ_SIZE, Spares, Splitter};
-use crate::exec::{Claim, Emit, Env, Spare, Task, lock};
+use crate::base::lock;
+use crate::exec::{Emit, Env, Guess, Spare, Task};
 use crate::input::Format;
 
 /// After this long with no input, an empty task lets the run notice that it has failed or has enough.
 const PATIENCE: Duration = Duration::from_millis(50);
 
 pub struct Piped<'p> {
-    pub source: Arc<Source<'p>>,
+    pub source: Arc<FeedScan<'p>>,
     /// How many bytes have gone into tasks.
     pub taken: usize,
     supply: Supply,
@@ -37,7 +38,7 @@ enum Supply {
 
 impl<'p> Piped<'p> {
     /// `start` is the offset of the reader's first byte.
-    pub fn new(reader: Box<dyn Read + Send>, start: usize, source: Source<'p>) -> Self {
+    pub fn new(reader: Box<dyn Read + Send>, start: usize, source: FeedScan<'p>) -> Self {
         let runtime = source.env.runtime;
         let read_size = READ_SIZE.min(runtime.task_size());
         let most_blocks = (source.task_size() / read_size).clamp(1, 16);
@@ -87,14 +88,14 @@ impl<'p> Iterator for Piped<'p> {
         self.taken += batch.iter().flatten().map(|block| block.size).sum::<usize>();
         let (source, spares) = (Arc::clone(&self.source), Arc::clone(&self.spares));
         let report = Arc::new(Report::new(source.env));
-        let claim = Some(Arc::clone(&report) as Arc<dyn Claim>);
+        let guess = Some(Arc::clone(&report) as Arc<dyn Guess>);
         let task = Task::new(source.env, move |emit| {
             let mut tally = Tally::default();
             let outcome = scan(batch, &mut Scanner::new(&source, &mut tally), &source, &spares, emit);
             *lock(&report.tally) = tally;
             outcome
         });
-        Some(Task { claim, ..task })
+        Some(Task { guess, ..task })
     }
 }
 
@@ -117,7 +118,13 @@ fn receive(blocks: &Receiver<Result<Block>>, most: usize) -> Option<Vec<Result<B
     Some(batch)
 }
 
-fn scan(batch: Vec<Result<Block>>, scanner: &mut Scanner, source: &Source, spares: &Spares, emit: Emit) -> Result<()> {
+fn scan(
+    batch: Vec<Result<Block>>,
+    scanner: &mut Scanner,
+    source: &FeedScan,
+    spares: &Spares,
+    emit: Emit,
+) -> Result<()> {
     for block in batch {
         let Block { buffer, size, content, bytes_before, lines_before } =
             block.with_context(|| source.origin.name())?;
@@ -151,7 +158,7 @@ impl<'p> Report<'p> {
     }
 }
 
-impl Claim for Report<'_> {
+impl Guess for Report<'_> {
     fn holds(&self) -> bool {
         std::mem::take(&mut *lock(&self.tally)).report(self.env);
         true

@@ -8,7 +8,7 @@ use anyhow::{Result, anyhow};
 use super::bson;
 use super::json::{self, Context};
 use super::sift::{Seen, Sifter, Stretch};
-use crate::exec::lock;
+use crate::base::lock;
 use crate::input::Format;
 use crate::value::MAX_SIZE;
 

@@ -21,7 +21,7 @@ use tempfile::TempDir;
 
 use super::exchange::Blocks;
 use super::wire::{Command, END, FAILED, read_frame};
-use crate::exec::blame;
+use crate::base::error::blame;
 
 const DRIVER: &str = include_str!("driver.py");
 

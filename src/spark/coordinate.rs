@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result, anyhow, ensure};
 use indicatif::DecimalBytes;
 
 use super::cluster::Cluster;
@@ -12,18 +12,18 @@ use super::route::Route;
 use super::task::prepare;
 use super::wire::{Command, Order, Report, counters};
 use super::{Job, Options};
-use crate::exec::{Counter, Env, Stats, Stream, blame, lock};
+use crate::base::error::{Usage, blame};
+use crate::exec::{Counter, Env, Stats, Stream};
 use crate::input::Collection;
-use crate::plan::{Plan, run_steps};
+use crate::lang::plan::{Plan, run_steps};
+use crate::output::file::Arrival;
+use crate::session::{Driver, Session};
 
 /// How much input a task reads: enough to hide the start of a process, and of a join's table.
 const SPLIT: usize = 256 << 20;
 
 /// Beyond this, shares grow instead, since Spark keeps a piece for every pair of tasks.
 const MOST_SHARES: usize = 10_000;
-
-/// How many skipped documents are named.
-const MOST_NAMED: usize = 10;
 
 pub struct Coordinator {
     job: Job,
@@ -51,25 +51,8 @@ impl Coordinator {
         self.split.div_ceil(4)
     }
 
-    /// Which part of `plan` runs where, a line each.
-    pub fn explain(&self, plan: &Plan) -> Vec<String> {
-        let mut lines = vec![String::new(), format!("on Spark, at {}", self.master)];
-        lines.extend(phase::explain(&plan.pipeline.steps));
-        if Phase::cut(&plan.pipeline.steps).len() > 1 {
-            let most = indicatif::BinaryBytes(self.share_size() as u64);
-            lines.push(format!("a shuffle of up to {most} is gathered instead, and all that follows runs here"));
-        }
-        lines
-    }
-
-    /// For `--stats`.
-    pub fn summary(&self) -> String {
-        let [shuffled, gathered] = [&self.shuffled, &self.gathered].map(|bytes| DecimalBytes(bytes.get()));
-        format!("{} tasks, shuffled {shuffled}, gathered {gathered}", self.tasks.get())
-    }
-
     /// Prepares and runs `plan`. Spark stops when the stream ends or is dropped.
-    pub fn run<'p>(&self, plan: &'p mut Plan, env: Env<'static>) -> Result<Stream<'p>> {
+    fn run<'p>(&self, plan: &'p mut Plan, env: Env<'static>) -> Result<Stream<'p>> {
         let (phases, stats) = (Phase::cut(&plan.pipeline.steps), &env.runtime.stats);
         // What is wrong with the target of an `$out` is best known before the cluster has worked.
         let own = phases.last().map_or(0, Phase::next_step)..plan.pipeline.steps.len();
@@ -83,7 +66,7 @@ impl Coordinator {
             let exchange = phases[number].exchange;
             let failed = reports.iter().position(|report| report.fault.is_some());
             reports.truncate(failed.map_or(usize::MAX, |at| at + 1));
-            name_skipped(&reports, stats);
+            stats.name_skipped(reports.iter().flat_map(|report| report.skipped.clone()));
             // It has been blamed on its stage already.
             let fault = failed.and_then(|at| reports[at].fault.take()).map(|text| blame(anyhow!(text), ""));
             let sizes: Vec<_> = reports.iter().map(|report| report.size).collect();
@@ -160,12 +143,31 @@ impl Coordinator {
     }
 }
 
-fn count(counts: [u64; 5], stats: &Stats) {
-    counters(stats).into_iter().zip(counts).for_each(|(counter, n)| counter.add(n as usize));
+impl Driver for Coordinator {
+    fn drive(&mut self, plan: &mut Plan, session: &Session) -> Result<u64> {
+        ensure!(
+            !plan.is_sequential,
+            anyhow!("--spark cannot run a script that keeps state in global variables").context(Usage)
+        );
+        session.deliver(plan, Arrival::Stored, |plan| self.run(plan, session.env))
+    }
+
+    fn explain(&self, plan: &Plan) -> Vec<String> {
+        let mut lines = vec![String::new(), format!("on Spark, at {}", self.master)];
+        lines.extend(phase::explain(&plan.pipeline.steps));
+        if Phase::cut(&plan.pipeline.steps).len() > 1 {
+            let most = indicatif::BinaryBytes(self.share_size() as u64);
+            lines.push(format!("a shuffle of up to {most} is gathered instead, and all that follows runs here"));
+        }
+        lines
+    }
+
+    fn figures(&self) -> Option<(&str, String)> {
+        let [shuffled, gathered] = [&self.shuffled, &self.gathered].map(|bytes| DecimalBytes(bytes.get()));
+        Some(("spark", format!("{} tasks, shuffled {shuffled}, gathered {gathered}", self.tasks.get())))
+    }
 }
 
-fn name_skipped(reports: &[Report], stats: &Stats) {
-    let mut named = lock(&stats.skipped);
-    let room = MOST_NAMED.saturating_sub(named.len());
-    named.extend(reports.iter().flat_map(|report| &report.skipped).take(room).cloned());
+fn count(counts: [u64; 5], stats: &Stats) {
+    counters(stats).into_iter().zip(counts).for_each(|(counter, n)| counter.add(n as usize));
 }

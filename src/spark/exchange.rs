@@ -9,12 +9,13 @@ use anyhow::{Result, bail};
 
 use super::phase::{Exchange, Phase};
 use super::route::{BLOCK_SIZE, Sampler};
-use crate::exec::{Env, ROW_BITS, Record, Records, Sorter, Stream, Task, blame, lock};
-use crate::expr::{Row, Variable};
-use crate::plan::Step;
-use crate::stage::Distribution;
-use crate::stage::group::{Groups, Partitions};
-use crate::value::{Arena, Document, bson};
+use crate::base::error::blame;
+use crate::base::lock;
+use crate::exec::{Env, ROW_BITS, Record, Records, Sorter, Stream, Task};
+use crate::lang::plan::Step;
+use crate::lang::stage::Distribution;
+use crate::lang::stage::group::{Groups, Partitions};
+use crate::value::{Arena, Document, Row, Variable, bson};
 
 /// Blocks of records, in the order of their tasks.
 pub trait Blocks: Iterator<Item = Result<Vec<u8>>> + Send {}

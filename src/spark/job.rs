@@ -6,46 +6,33 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
 
-use crate::exec::{self, Env, Runtime};
-use crate::input::{self, Catalog};
-use crate::plan::{Needs, Plan};
+use crate::exec::{self, Env};
+use crate::input;
+use crate::lang::plan::Plan;
+use crate::output::Format;
+use crate::session::{Options, Session};
 use crate::syntax::Statement;
 use crate::value::bson;
 
 /// A task's budget unless `--memory` is given. The executor's machine is shared, so its size says little.
 const TASK_MEMORY: usize = 512 << 20;
 
-/// From a statement, its catalog and its main collection, and `$$NOW`, to a plan.
-pub type Compile = fn(&Statement, &'static Catalog, Option<input::Collection>, i64) -> Result<Plan>;
-
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Job {
     /// The stages, the collation, the hint and each document of variables, as tagged values in hex.
     statement: String,
     now: i64,
-    optimizes: bool,
     /// Tasks work there too, so that paths mean the same and show as they were typed.
     directory: OsString,
     inputs: Vec<OsString>,
-    db: Option<String>,
-    collection: Option<String>,
-    from: Vec<String>,
-    memory: usize,
-    skip_invalid: bool,
-    task_size: Option<usize>,
+    input: input::Options,
+    exec: exec::Options,
     /// A task that runs again must draw the same lots.
     pub(super) seed: u64,
 }
 
 impl Job {
-    pub fn new(
-        statement: &Statement,
-        inputs: &[PathBuf],
-        input: &input::Options,
-        exec: &exec::Options,
-        now: i64,
-        optimizes: bool,
-    ) -> Result<Self> {
+    pub fn new(statement: &Statement, inputs: &[PathBuf], Options { input, exec, .. }: &Options) -> Result<Self> {
         let joined = input.from.iter().filter_map(|from| from.split_once('=')).map(|(_, path)| Path::new(path));
         let implied = inputs.is_empty().then_some(Path::new("-"));
         for path in inputs.iter().map(PathBuf::as_path).chain(implied).chain(joined) {
@@ -58,41 +45,29 @@ impl Job {
         }
         Ok(Self {
             statement: hex::encode(values),
-            now,
-            optimizes,
+            now: statement.now,
             directory: std::env::current_dir().unwrap_or_default().into(),
             inputs: inputs.iter().map(Into::into).collect(),
-            db: input.db.clone(),
-            collection: input.collection.clone(),
-            from: input.from.clone(),
-            memory: exec.memory.unwrap_or(TASK_MEMORY),
-            skip_invalid: exec.skip_invalid,
-            task_size: exec.task_size,
+            input: input.clone(),
+            exec: exec::Options { threads: Some(1), memory: exec.memory.or(Some(TASK_MEMORY)), ..exec.clone() },
             seed: fastrand::u64(..),
         })
     }
 
     /// The plan in a task, which has one core.
-    pub(super) fn plan(&self, compile: Compile) -> Result<(Plan, Env<'static>)> {
+    pub(super) fn plan(&self) -> Result<(&'static mut Plan, Env<'static>)> {
         // Absolute paths do without it, and the others fail by name.
         let _ = std::env::set_current_dir(&self.directory);
-        let Self { memory, skip_invalid, task_size, .. } = *self;
-        let exec = exec::Options { threads: Some(1), memory: Some(memory), temp_dir: None, skip_invalid, task_size };
-        let env = Runtime::start(exec)?;
 
         let mut bytes = &*hex::decode(&self.statement)?.leak();
         let [stages, collation, hint] = std::array::from_fn(|_| bson::take_tagged(&mut bytes));
         let variables = std::iter::from_fn(|| (!bytes.is_empty()).then(|| bson::take_tagged(&mut bytes))).collect();
-        let statement = Statement { stages, collation, hint, variables, ..Statement::default() };
+        let statement = Statement { stages, collation, hint, variables, now: self.now, ..Statement::default() };
 
         let paths: Vec<_> = self.inputs.iter().map(PathBuf::from).collect();
-        let Self { db, collection, from, .. } = self.clone();
-        let catalog = &*Box::leak(Box::new(Catalog::open(&paths, input::Options { db, collection, from }, env)?));
-        let mut plan = compile(&statement, catalog, Some(catalog.main()?), self.now)?;
-        if self.optimizes {
-            plan.optimize(Needs::whole());
-        }
-        Ok((plan, env))
+        let options = Options { input: self.input.clone(), exec: self.exec.clone(), ..Options::default() };
+        let mut session = Session::open(&paths, options, Format::Json, true)?;
+        Ok((session.plan(&statement)?, session.env))
     }
 }
 

@@ -45,7 +45,6 @@ fn setting(text: &str) -> Result<String> {
 }
 
 fn size(text: &str) -> Result<usize> {
-    let size =
-        parse_size::Config::new().with_binary().parse_size(text).ok().filter(|size| (1024..=1 << 50).contains(size));
-    Ok(size.context("expected a size such as 64M or 1G")? as usize)
+    let size = crate::exec::parse_size(text).ok().filter(|size| (1024..=1 << 50).contains(size));
+    size.context("expected a size such as 64M or 1G")
 }

@@ -2,8 +2,8 @@
 
 use std::ops::Range;
 
-use crate::plan::Step;
-use crate::stage::{Distribution, Flow, Order};
+use crate::lang::plan::Step;
+use crate::lang::stage::{Distribution, Flow, Order};
 
 /// Up to this limit, it is cheaper to gather every task's leaders than to sort across the cluster.
 const MOST_LEADERS: u64 = 100_000;

@@ -10,13 +10,14 @@ use std::sync::mpsc::sync_channel;
 use anyhow::{Context, Error, Result};
 
 use super::exchange::{Blocks, Outbox};
-use super::job::{Compile, Job};
+use super::job::Job;
 use super::phase::{Exchange, Phase};
 use super::portion::Portion;
 use super::wire::{END, Order, REPORT, Report, counters, read_frame, write_frame};
-use crate::error::message;
-use crate::exec::{Counter, Diligence, Env, lock};
-use crate::plan::{Pipeline, Plan, run_steps};
+use crate::base::error::message;
+use crate::base::lock;
+use crate::exec::{Counter, Diligence, Env};
+use crate::lang::plan::{Pipeline, Plan, run_steps};
 
 const UNSEEN: &str = "it does not see the input, which must be at the same path on every executor";
 
@@ -27,11 +28,11 @@ pub fn asked_task() -> Option<usize> {
 }
 
 /// Runs task number `task` of its phase.
-pub fn run_task(task: usize, compile: Compile) -> Result<()> {
+pub fn run_task(task: usize) -> Result<()> {
     let (_, order) = read_frame(&mut stdin()).context("this command is for Spark to run")?;
     match serde_json::from_slice(&order)? {
         Order::Route(route) => route.split(incoming()?, |share, block| send(share as i32, block)),
-        Order::Run { job, phase } => send(REPORT, &serde_json::to_vec(&run_phase(&job, phase, task, compile)?)?),
+        Order::Run { job, phase } => send(REPORT, &serde_json::to_vec(&run_phase(&job, phase, task)?)?),
     }
 }
 
@@ -60,11 +61,11 @@ fn incoming() -> Result<impl Blocks> {
     Ok(blocks.into_iter())
 }
 
-fn run_phase(job: &Job, number: usize, task: usize, compile: Compile) -> Result<Report> {
+fn run_phase(job: &Job, number: usize, task: usize) -> Result<Report> {
     let mut blocks = incoming()?;
     let portion = blocks.by_ref().take(usize::from(number == 0)).next().transpose()?;
     let portion: Option<Portion> = portion.map(|text| serde_json::from_slice(&text)).transpose()?;
-    let (mut plan, env) = job.plan(compile).context(UNSEEN)?;
+    let (plan, env) = job.plan().context(UNSEEN)?;
     portion.iter().try_for_each(Portion::check).context(UNSEEN)?;
     fastrand::seed(xxhash_rust::xxh64::xxh64(&[number, task].map(usize::to_le_bytes).concat(), job.seed));
     // A task cannot tell whether its results end in a file, and nobody would see its warning.
@@ -80,7 +81,7 @@ fn run_phase(job: &Job, number: usize, task: usize, compile: Compile) -> Result<
 
     let mut outbox = Outbox::new(|block| send(0, block));
     let outcome = prepared.and_then(|()| {
-        let Plan { collection, reading, pipeline: Pipeline { steps }, .. } = &plan;
+        let Plan { collection, reading, pipeline: Pipeline { steps }, .. } = &*plan;
         let input = match (&portion, collection) {
             (Some(portion), Some(collection)) => portion.stream(collection, reading, env)?,
             _ if phase.exchange == Exchange::FirstSeen => {

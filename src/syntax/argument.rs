@@ -93,7 +93,7 @@ pub fn open(spec: Spec, arena: &'static Arena) -> Result<Spec> {
 
 /// What MongoDB takes a value for, by where it stands.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Place {
+pub enum Use {
     Command,
     Stage,
     /// The document of this stage's options.
@@ -119,10 +119,10 @@ pub enum Place {
     Setting,
 }
 
-impl Place {
+impl Use {
     /// The place of the field `name` in a document that stands here.
     fn field(self, name: &'static [u8]) -> Self {
-        use Place::*;
+        use Use::*;
         let is_operator = name.starts_with(b"$");
         match (self, name) {
             (Command, b"filter" | b"query") | (Stage, b"$match") => Query,
@@ -173,14 +173,14 @@ impl Place {
 }
 
 /// `spec`, which stands in `place`, without its marks.
-pub fn resolve(spec: Spec, place: Place, arena: &'static Arena) -> Result<Spec> {
+pub fn resolve(spec: Spec, place: Use, arena: &'static Arena) -> Result<Spec> {
     let Some(argument) = Argument::of(spec) else {
         // Only a window operator has a neighbour.
-        let is_window = place == Place::Expression && has_operator(spec);
+        let is_window = place == Use::Expression && has_operator(spec);
         return map(spec, arena, |name, value| {
             let inner = match spec {
                 Value::Array(_) => place.item(),
-                _ if is_window && name == b"window" => Place::Setting,
+                _ if is_window && name == b"window" => Use::Setting,
                 _ => place.field(name),
             };
             resolve(value, inner, arena)
@@ -188,13 +188,13 @@ pub fn resolve(spec: Spec, place: Place, arena: &'static Arena) -> Result<Spec> 
     };
     let under = |operator: &'static str| Ok(Value::document([(operator, argument.value)], arena));
     match (place, argument.value) {
-        (Place::Stage, Value::Document(_) | Value::Array(_)) => Err(argument.refuse("and cannot be run as a stage")),
-        (Place::Code, _) => Err(argument.refuse("and cannot be run as JavaScript")),
-        (Place::Query | Place::Expressions, Value::Document(_)) | (Place::Query, Value::Array(_)) => {
+        (Use::Stage, Value::Document(_) | Value::Array(_)) => Err(argument.refuse("and cannot be run as a stage")),
+        (Use::Code, _) => Err(argument.refuse("and cannot be run as JavaScript")),
+        (Use::Query | Use::Expressions, Value::Document(_)) | (Use::Query, Value::Array(_)) => {
             resolve(open(spec, arena)?, place, arena)
         }
-        (Place::Condition, Value::Document(_) | Value::Regex(_)) | (Place::Query, Value::Regex(_)) => under("$eq"),
-        (Place::Choice, value) => {
+        (Use::Condition, Value::Document(_) | Value::Regex(_)) | (Use::Query, Value::Regex(_)) => under("$eq"),
+        (Use::Choice, value) => {
             let is_active = |item: Spec| match item {
                 Value::Document(fields) => {
                     has_operator(item) && fields.iter().next().is_some_and(|it| it.name != b"$ref")
@@ -206,11 +206,9 @@ pub fn resolve(spec: Spec, place: Place, arena: &'static Arena) -> Result<Spec> 
                 false => Ok(value),
             }
         }
-        (Place::Expression | Place::Operands(_), Value::Document(_) | Value::Array(_)) => under("$literal"),
-        (Place::Expression | Place::Operands(_), Value::String([b'$', ..])) | (Place::Projected, _) => {
-            under("$literal")
-        }
-        (Place::Data | Place::Condition, value) => Ok(value),
+        (Use::Expression | Use::Operands(_), Value::Document(_) | Value::Array(_)) => under("$literal"),
+        (Use::Expression | Use::Operands(_), Value::String([b'$', ..])) | (Use::Projected, _) => under("$literal"),
+        (Use::Data | Use::Condition, value) => Ok(value),
         _ => argument.inert(),
     }
 }

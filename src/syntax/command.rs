@@ -6,7 +6,7 @@ use bstr::ByteSlice;
 use super::driver::{Api, Query};
 use super::lexer::fault;
 use super::token::is_among;
-use crate::error::suggestion;
+use crate::base::error::suggestion;
 use crate::value::{Arena, Document, Field, Path, Spec, Value};
 
 /// What to run. What the text does not give is missing.
@@ -24,6 +24,8 @@ pub struct Statement {
     /// The name or key pattern of the index to read through. `$natural` is no index, and has become stages.
     pub hint: Spec,
     pub explain: bool,
+    /// What `new Date()` and `$$NOW` give, in milliseconds since 1970.
+    pub now: i64,
 }
 
 impl Statement {
@@ -56,7 +58,7 @@ pub fn is_find_option(name: &[u8]) -> bool {
 }
 
 /// The query's marked arguments have been resolved.
-pub fn lower(Query { db, command, is_counted, api }: Query, arena: &'static Arena) -> Result<Statement> {
+pub fn lower(Query { db, command, is_counted, api }: Query, now: i64, arena: &'static Arena) -> Result<Statement> {
     let Some(verb) = command.iter().next() else { bail!("the command is empty") };
     let mut stages = Stages { list: Vec::new(), command, arena };
     match verb.name {
@@ -82,6 +84,7 @@ pub fn lower(Query { db, command, is_counted, api }: Query, arena: &'static Aren
         hint: Some(stages.option("hint")).filter(|hint| hint.member("$natural").is_missing()).unwrap_or_default(),
         explain: stages.option("explain").is_true(),
         stages: Value::array(stages.list, arena),
+        now,
     })
 }
 

@@ -6,10 +6,9 @@ use base64::engine::general_purpose::STANDARD_PAD_INDIFFERENT as BASE64;
 use bstr::ByteSlice;
 
 use super::{date, lexer};
-use crate::error::Mark;
-use crate::expr::named;
+use crate::base::error::Mark;
 use crate::value::extended::{self, binary_of};
-use crate::value::{Arena, CodeWithScope, DbPointer, Decimal, Document, Value, join};
+use crate::value::{Arena, CodeWithScope, DbPointer, Decimal, Document, Value, join, named};
 
 pub struct Call<'a> {
     pub name: &'a [u8],

@@ -5,13 +5,13 @@ use bstr::ByteSlice;
 
 use super::lexer::{Dialect, Lexer, check_field_name, fault};
 use super::{Truncated, constructor};
-use crate::error::Mark;
+use crate::base::error::Mark;
 use crate::value::extended::{self, Setting};
 use crate::value::{Arena, ArenaVec, Document, Field, Value};
 
 /// One document of data in shell syntax, with which `text` begins, and the number of bytes it takes.
 ///
-/// An error's [`At`](crate::error::At) is an address in `text`, unless it is about a string with escapes.
+/// An error's [`At`](crate::base::error::At) is an address in `text`, unless it is about a string with escapes.
 pub fn document<'a>(text: &'a [u8], arena: &'a Arena) -> Result<(Document<'a>, usize)> {
     let mut lexer = Lexer::new(text, Dialect::Data, arena);
     let value = if lexer.ahead().starts_with(b"{") { lexer.fields() } else { Err(lexer.unexpected("a document")) };

@@ -1,13 +1,12 @@
 //! Dates as JavaScript and Python build them, in milliseconds since 1970. With no zone they are UTC.
 
-use anyhow::{Context, Result};
-use jiff::civil;
+use anyhow::{Result, ensure};
+
 use jiff::fmt::{rfc2822, strtime};
 
 use super::constructor::{Call, double, whole};
+use crate::value::calendar::{DAY, Day, days_in_month};
 use crate::value::{Value, extended};
-
-const DAY: i64 = 86_400_000;
 
 /// `new Date(…)`, of text, milliseconds, or parts that may overflow into each other.
 pub fn javascript(call: &Call) -> Result<i64> {
@@ -31,7 +30,7 @@ pub fn python(call: &Call) -> Result<i64> {
         call.bind(["year", "month", "day", "hour?", "minute?", "second?", "microsecond?", "tzinfo?"])?;
     let [year, month, day, hour, minute, second, micro] = integers(parts)?;
     let limits = [(hour, 24), (minute, 60), (second, 60), (micro, 1_000_000)];
-    anyhow::ensure!(limits.iter().all(|(part, end)| (0..*end).contains(&part.unwrap_or(0))), "there is no such time");
+    ensure!(limits.iter().all(|(part, end)| (0..*end).contains(&part.unwrap_or(0))), "there is no such time");
     let [offset] = integers([zone])?;
     let date = midnight(year.unwrap_or(0), month.unwrap_or(0), day.unwrap_or(0))?;
     Ok(date + clock([hour, minute, second]) + micro.unwrap_or(0) / 1000 - offset.unwrap_or(0))
@@ -54,9 +53,9 @@ fn integers<const N: usize>(parts: [Value; N]) -> Result<[Option<i64>; N]> {
 }
 
 fn midnight(year: i64, month: i64, day: i64) -> Result<i64> {
-    let date = || civil::Date::new(year.try_into().ok()?, month.try_into().ok()?, day.try_into().ok()?).ok();
-    let date = date().with_context(|| format!("there is no date {year}-{month:02}-{day:02}"))?;
-    Ok(date.duration_since(civil::date(1970, 1, 1)).as_secs() * 1000)
+    let is_date = year.abs() < 10_000 && (1..=12).contains(&month) && (1..=days_in_month(year, month)).contains(&day);
+    ensure!(is_date, "there is no date {year}-{month:02}-{day:02}");
+    Ok(Day::new(year, month, day).0 * DAY)
 }
 
 fn clock(parts: [Option<i64>; 3]) -> i64 {

@@ -9,12 +9,12 @@ use super::constructor::Call;
 use super::language::Ambiguous;
 use super::lexer::{Dialect, fault};
 use super::token::is_among;
-use crate::error::suggestion;
+use crate::base::error::suggestion;
 use crate::value::{Arena, Document, Field, Spec, Value, join};
 
 /// One evaluation of a script, by the parser or by the engine.
 #[derive(Clone, Copy)]
-pub struct Session {
+pub struct Evaluation {
     pub arena: &'static Arena,
     pub now: i64,
     pub dialect: Dialect,
@@ -91,7 +91,7 @@ const METHODS: &[(&[&str], &str, &[&str])] = &[
 /// Cursor methods that cannot change the results.
 const HARMLESS: &str = "toArray pretty allowDiskUse allow_disk_use batchSize batch_size comment maxTimeMS \
     max_time_ms noCursorTimeout readConcern readPref allowPartialResults close withReadConcern withReadPreference \
-    exec lean cursor read session";
+    exec lean cursor read evaluation";
 const OTHER_CURSOR_METHODS: &str = "sort skip limit projection project collation hint explain count size itcount \
     to_list select option setOptions countDocuments append";
 /// Drivers for JavaScript have a method for each of these stages.
@@ -106,7 +106,7 @@ pub fn is_cursor_method(name: &[u8]) -> bool {
     [HARMLESS, OTHER_CURSOR_METHODS, STAGE_METHODS].iter().any(|names| is_among(name, names))
 }
 
-impl Session {
+impl Evaluation {
     /// `client.NAME`, `db.NAME` or `db.system.NAME`.
     pub fn member(&self, term: Term, name: &'static [u8]) -> Result<Term> {
         Ok(match term {

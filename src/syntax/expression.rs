@@ -3,13 +3,13 @@
 use anyhow::Result;
 use bstr::ByteSlice;
 
-use super::argument::{self, Argument, Place};
+use super::argument::{self, Argument, Use};
 use super::constructor::{self, Call};
 use super::driver::Term;
 use super::lexer::{Dialect, check_depth, fault};
 use super::library;
 use super::script::Parser;
-use crate::error::Mark;
+use crate::base::error::Mark;
 use crate::value::{Document, Spec, Value};
 
 /// Binary operators and how tightly each binds.
@@ -129,7 +129,7 @@ impl Parser<'_> {
             } else if !self.is_on_new_line() && self.lexer.eat("[") {
                 let key = self.nested(0)?.value(place)?;
                 self.lexer.expect("]")?;
-                argument::resolve(key, Place::Setting, self.arena)?
+                argument::resolve(key, Use::Setting, self.arena)?
             } else {
                 return Ok(term);
             };
@@ -210,14 +210,14 @@ impl Parser<'_> {
             (_, [], [results]) => *results,
             (b"list" | b"tuple", [items], _) if Argument::unmarked(*items).as_array().is_some() => Term::Value(*items),
             (b"MongoClient" | b"AsyncMongoClient" | b"Mongo", ..) => Term::Client,
-            (b"use", ..) => self.use_database(self.session.name_of(call.only()?)?),
-            (b"Date.now", [], _) => Term::Value(Value::integer(self.session.now)),
+            (b"use", ..) => self.use_database(self.evaluation.name_of(call.only()?)?),
+            (b"Date.now", [], _) => Term::Value(Value::integer(self.evaluation.now)),
             (b"datetime.now" | b"datetime.utcnow" | b"datetime.today", ..) => {
-                Term::Value(Value::Date(self.session.now))
+                Term::Value(Value::Date(self.evaluation.now))
             }
-            (b"SON" | b"dict" | b"OrderedDict" | b"Collation", ..) => Term::Value(self.session.dictionary(call)?),
+            (b"SON" | b"dict" | b"OrderedDict" | b"Collation", ..) => Term::Value(self.evaluation.dictionary(call)?),
             _ if matches!(constant(name), Some(Term::Printer)) => Term::Printer,
-            _ => match (name, self.session.construct(name, call)?) {
+            _ => match (name, self.evaluation.construct(name, call)?) {
                 (_, None) => return Ok(None),
                 (b"timedelta" | b"timezone", Some(length)) => {
                     Term::Duration(constructor::double(Argument::unmarked(length))?)
@@ -228,7 +228,7 @@ impl Parser<'_> {
     }
 
     fn member(&mut self, term: Term, key: Spec) -> Result<Term> {
-        let Term::Value(value) = term else { return self.session.member(term, self.session.name_of(key)?) };
+        let Term::Value(value) = term else { return self.evaluation.member(term, self.evaluation.name_of(key)?) };
         let argument = Argument::of(value);
         let member = match (argument.map_or(value, |it| it.value), key) {
             (Value::Document(document), Value::String(name)) => document.get(name),
@@ -240,7 +240,7 @@ impl Parser<'_> {
     }
 
     fn method(&mut self, term: Term, call: &Call<'static>) -> Result<Term> {
-        let Term::Value(value) = term else { return self.session.method(term, call) };
+        let Term::Value(value) = term else { return self.evaluation.method(term, call) };
         let argument = Argument::of(value);
         let result = match (argument.map_or(value, |it| it.value), call.name, call.args) {
             (Value::Date(date), b"getTime" | b"valueOf", []) => Value::integer(date),

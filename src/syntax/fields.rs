@@ -3,14 +3,14 @@
 use anyhow::Result;
 use hashbrown::HashMap;
 
-use super::argument::{self, Argument, Place};
+use super::argument::{self, Argument, Use};
 use super::constructor::Call;
-use super::driver::Session;
+use super::driver::Evaluation;
 use super::lexer::check_field_name;
 use crate::value::extended::{Setting, interpret};
 use crate::value::{Document, Field, Spec, Value};
 
-impl Session {
+impl Evaluation {
     /// What braces around `fields` stand for: a document, or what Extended JSON makes of it.
     pub fn document(&self, fields: Vec<Field<'static>>) -> Result<Spec> {
         let fields = self.without_repeats(fields);
@@ -18,7 +18,7 @@ impl Session {
         // Only a small document can be Extended JSON, as in `{$date: day}`.
         let argument = (fields.len() <= 2 && self.has_arguments).then(|| Argument::within(document)).flatten();
         let Some(argument) = argument else { return interpret(fields, Setting::Pipeline, self.arena) };
-        let plain = argument::resolve(document, Place::Data, self.arena)?.as_document().into_iter().flatten();
+        let plain = argument::resolve(document, Use::Data, self.arena)?.as_document().into_iter().flatten();
         Ok(match interpret(self.arena.alloc_slice_copy(&Vec::from_iter(plain)), Setting::Pipeline, self.arena)? {
             Value::Document(_) => document,
             regex @ Value::Regex(_) => regex,
@@ -28,7 +28,7 @@ impl Session {
 
     /// The name of a field, a collection or a database.
     pub fn name_of(&self, spec: Spec) -> Result<&'static [u8]> {
-        let name = argument::resolve(spec, Place::Setting, self.arena)?;
+        let name = argument::resolve(spec, Use::Setting, self.arena)?;
         check_field_name(name.as_bytes().ok_or_else(|| name.expected("a name"))?)
     }
 

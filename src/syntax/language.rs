@@ -8,9 +8,9 @@ use bstr::ByteSlice;
 use hashbrown::HashSet;
 
 use super::lexer::{Dialect, Lexer, fault, is_name_byte};
-use super::source::Source;
+use super::listing::Listing;
 use super::token::{Kind, Token, is_among, tokens};
-use crate::error::At;
+use crate::base::error::At;
 use crate::value::{Arena, Spec};
 
 /// The error for text that the languages read differently, in a text that could be either.
@@ -31,7 +31,7 @@ impl std::error::Error for Ambiguous {}
 enum Weight {
     Nothing,
     /// People carry these over from one language to the other.
-    Habit,
+    Idiom,
     Grammar,
 }
 
@@ -39,7 +39,7 @@ const JAVASCRIPT_WORDS: &str = "true false null undefined ISODate NumberLong Num
     printjson getCollection getSiblingDB runCommand findOne countDocuments toArray forEach";
 const PYTHON_WORDS: &str = "True False None datetime timedelta pymongo SON find_one count_documents get_collection";
 
-struct Survey<'s> {
+struct Clues<'s> {
     lexer: Lexer<'static>,
     arguments: &'s [(String, Spec)],
     variables: HashSet<&'static [u8]>,
@@ -49,23 +49,23 @@ struct Survey<'s> {
     fork: Option<(&'static [u8], Ambiguous)>,
 }
 
-pub fn settle(source: &Source, arguments: &[(String, Spec)], arena: &'static Arena) -> Result<Dialect> {
+pub fn settle(source: &Listing, arguments: &[(String, Spec)], arena: &'static Arena) -> Result<Dialect> {
     let ending = source.name.rsplit_once('.').map_or("", |(_, ending)| ending).as_bytes();
-    let habit = |endings| if is_among(ending, endings) { Weight::Habit } else { Weight::Nothing };
-    let mut survey = Survey {
+    let idiom = |endings| if is_among(ending, endings) { Weight::Idiom } else { Weight::Nothing };
+    let mut clues = Clues {
         lexer: Lexer::new(source.text, Dialect::Python, arena),
         arguments,
         variables: HashSet::new(),
-        javascript: habit("js mjs cjs mongodb json"),
-        python: habit("py"),
+        javascript: idiom("js mjs cjs mongodb json"),
+        python: idiom("py"),
         fork: None,
     };
     let mut last = Token::default();
     for token in tokens(source.text, arena) {
-        survey.note(last, token);
+        clues.note(last, token);
         last = if token.kind == Kind::Comment { last } else { token };
     }
-    match (survey.javascript.cmp(&survey.python), survey.fork) {
+    match (clues.javascript.cmp(&clues.python), clues.fork) {
         (Ordering::Greater, _) => Ok(Dialect::JavaScript),
         (Ordering::Less, _) => Ok(Dialect::Python),
         (Ordering::Equal, None) => Ok(Dialect::Either),
@@ -73,7 +73,7 @@ pub fn settle(source: &Source, arguments: &[(String, Spec)], arena: &'static Are
     }
 }
 
-impl Survey<'_> {
+impl Clues<'_> {
     fn javascript(&mut self, weight: Weight) {
         self.javascript = self.javascript.max(weight);
     }
@@ -94,18 +94,18 @@ impl Survey<'_> {
         let rest = &self.lexer.text[token.end()..];
         match (token.kind, token.text) {
             (Kind::Name, _) => self.note_name(last, token, rest.trim_start_with(|c| c == ' ' || c == '\t')),
-            (Kind::Comment, [b'#', ..]) => self.python(Weight::Habit),
+            (Kind::Comment, [b'#', ..]) => self.python(Weight::Idiom),
             (Kind::Comment, b"// JavaScript") => self.javascript(Weight::Grammar),
             (Kind::Comment, [b'/', b'/', divisor @ ..]) if last.ends_operand() && last.text != b"}" => {
                 if last.kind != Kind::String && self.is_operand(divisor) {
                     self.fork(token.text, "// starts a comment in one and divides in the other");
                 } else if token.starts_line {
-                    self.javascript(Weight::Habit);
+                    self.javascript(Weight::Idiom);
                 }
             }
-            (Kind::Comment | Kind::Regex, _) | (Kind::String, [b'`', ..]) => self.javascript(Weight::Habit),
+            (Kind::Comment | Kind::Regex, _) | (Kind::String, [b'`', ..]) => self.javascript(Weight::Idiom),
             (Kind::String, _) if last.end() == token.at && matches!(last.text, b"r" | b"R") => {
-                self.python(Weight::Habit);
+                self.python(Weight::Idiom);
             }
             (Kind::String, mut text) => {
                 while let Some(at) = text.find_byte(b'\\') {
@@ -116,7 +116,7 @@ impl Survey<'_> {
                 }
             }
             (_, b"=>" | b"===" | b"!==") => self.javascript(Weight::Grammar),
-            (_, b":") if token.inside.is_none() && rest.starts_with(b"\n") => self.python(Weight::Habit),
+            (_, b":") if token.inside.is_none() && rest.starts_with(b"\n") => self.python(Weight::Idiom),
             _ => {}
         }
     }
@@ -131,12 +131,12 @@ impl Survey<'_> {
                     self.fork(name, "this key is a name in one and a variable in the other");
                 }
                 if !self.variables.contains(name) {
-                    self.javascript(if name[0] == b'$' { Weight::Grammar } else { Weight::Habit });
+                    self.javascript(if name[0] == b'$' { Weight::Grammar } else { Weight::Idiom });
                 }
             }
             (_, [b'=', b'=' | b'>', ..]) => {}
             (_, [b'=', ..]) if token.inside == Some(b'(') && matches!(last.text, b"(" | b",") => {
-                self.python(Weight::Habit);
+                self.python(Weight::Idiom);
             }
             (name, [b'=', ..]) if token.inside.is_none() => drop(self.variables.insert(name)),
             (b"var" | b"let" | b"const" | b"new" | b"function", _) if is_before_name => {
@@ -151,9 +151,9 @@ impl Survey<'_> {
             (b"def" | b"for" | b"with", _) if is_statement && is_before_name && !rest.starts_with(b"await") => {
                 self.python(Weight::Grammar);
             }
-            (b"use", _) if is_statement => self.javascript(Weight::Habit),
-            (name, _) if is_among(name, JAVASCRIPT_WORDS) => self.javascript(Weight::Habit),
-            (name, _) if is_among(name, PYTHON_WORDS) => self.python(Weight::Habit),
+            (b"use", _) if is_statement => self.javascript(Weight::Idiom),
+            (name, _) if is_among(name, JAVASCRIPT_WORDS) => self.javascript(Weight::Idiom),
+            (name, _) if is_among(name, PYTHON_WORDS) => self.python(Weight::Idiom),
             _ => {}
         }
     }

@@ -3,7 +3,7 @@
 use anyhow::{Error, Result, anyhow, ensure};
 use bstr::ByteSlice;
 
-use crate::error::{At, PastLimit};
+use crate::base::error::{At, PastLimit};
 use crate::value::{Arena, ArenaVec, MAX_DEPTH, Regex, Value};
 
 #[derive(Clone, Copy, PartialEq)]

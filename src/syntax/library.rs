@@ -3,13 +3,13 @@
 use anyhow::{Error, Result, bail};
 use bstr::ByteSlice;
 
-use super::argument::{self, Argument, Place};
+use super::argument::{self, Argument, Use};
 use super::constructor::{self, Call, Functions, TYPES, double, number, regex, text, whole};
-use super::driver::Session;
+use super::driver::Evaluation;
 use super::language::Ambiguous;
 use super::lexer::{Dialect, fault};
 use super::{date, lexer};
-use crate::error::suggestion;
+use crate::base::error::suggestion;
 use crate::value::{Arena, Spec, Value, join};
 
 const FUNCTIONS: Functions = &[
@@ -43,7 +43,7 @@ const FUNCTIONS: Functions = &[
     }),
 ];
 
-impl Session {
+impl Evaluation {
     /// What the constructor or function `name` gives, if there is one. What it makes of an argument stays data.
     pub fn construct(&self, name: &[u8], call: &Call<'static>) -> Result<Option<Spec>> {
         if matches!((name, call.args), (b"Date" | b"ISODate", [])) {
@@ -53,7 +53,7 @@ impl Session {
             return Ok(None);
         };
         let all = Value::array(call.args.iter().copied().chain([call.keywords.into()]), self.arena);
-        let plain = argument::resolve(all, Place::Data, self.arena)?.as_array().map(|it| it.to_slice(self.arena));
+        let plain = argument::resolve(all, Use::Data, self.arena)?.as_array().map(|it| it.to_slice(self.arena));
         let Some([args @ .., Value::Document(keywords)]) = plain else { return Ok(None) };
         Ok(Some(match (Call { args, keywords: *keywords, ..*call }).run(build)? {
             // The author has asked for a pattern.

@@ -5,7 +5,7 @@ use anyhow::Result;
 use super::argument;
 use super::lexer::{Dialect, fault};
 use super::script::Parser;
-use crate::error::Mark;
+use crate::base::error::Mark;
 use crate::value::extended::binary_of;
 use crate::value::{Field, Spec, Value, join};
 
@@ -64,12 +64,12 @@ impl Parser<'_> {
             let place = self.lexer.ahead();
             if self.lexer.eat("...") || self.lexer.eat("**") {
                 let more = self.value()?;
-                fields.extend(self.session.fields_of(more).at(place)?);
+                fields.extend(self.evaluation.fields_of(more).at(place)?);
             } else {
                 fields.push(self.field()?);
             }
         }
-        self.session.document(fields).at(start)
+        self.evaluation.document(fields).at(start)
     }
 
     fn open(&mut self) -> Result<()> {
@@ -100,7 +100,7 @@ impl Parser<'_> {
             }
             Value::String(name)
         };
-        let name = self.session.name_of(key).at(start)?;
+        let name = self.evaluation.name_of(key).at(start)?;
         self.lexer.expect(":")?;
         Ok(Field { name, value: self.value()? })
     }

@@ -15,36 +15,36 @@ mod javascript;
 mod language;
 mod lexer;
 mod library;
+mod listing;
 mod literal;
 mod log;
 mod mongoose;
 mod program;
 mod script;
-mod source;
 mod token;
 
 use std::fmt;
 
 use anyhow::{Error, Result, bail};
 
-pub use argument::Place;
+pub use argument::Use;
 pub use command::Statement;
 pub use data::document;
 
-use crate::error::{At, PastLimit};
+use crate::base::error::{At, PastLimit, print_nothing};
 use crate::value::{Arena, Document, Spec, Value};
-use driver::{Api, Query, Session};
+use driver::{Api, Evaluation, Query};
 use language::Ambiguous;
 use lexer::Dialect;
+use listing::Listing;
 use program::{Malformed, Program};
 use script::{Parser, Script};
-use source::Source;
 
 /// What an [`Evaluator`] works with.
 pub mod evaluation {
     pub use super::argument::{Argument, resolve};
     pub use super::constructor::Call;
-    pub use super::driver::{Api, Collection, Session, Term, is_cursor_method, is_query_method};
+    pub use super::driver::{Api, Collection, Evaluation, Term, is_cursor_method, is_query_method};
     pub use super::lexer::{check_depth, check_field_name, fault, regex};
     pub use super::library::function_names;
     pub use super::mongoose::collection_of;
@@ -58,12 +58,7 @@ pub type Evaluator = fn(&'static Program) -> Result<Script>;
 /// Marks an error as being about text that ended before its document did.
 #[derive(Debug)]
 pub struct Truncated;
-
-impl fmt::Display for Truncated {
-    fn fmt(&self, _: &mut fmt::Formatter) -> fmt::Result {
-        Ok(())
-    }
-}
+print_nothing!(Truncated);
 
 /// The error for a filter that stands where a pipeline belongs.
 #[derive(Debug)]
@@ -77,7 +72,7 @@ impl fmt::Display for BareFilter {
 
 /// The one value that `text` spells, such as a collection's metadata.
 pub fn value(text: &'static [u8]) -> Result<Spec> {
-    Texts::default().value("", text, Place::Data)
+    Texts::default().value("", text, Use::Data)
 }
 
 /// Parses the texts of one command, and keeps them to point into.
@@ -88,7 +83,7 @@ pub struct Texts {
     pub evaluator: Option<Evaluator>,
     arena: &'static Arena,
     arguments: Vec<(String, Spec)>,
-    sources: Vec<Source>,
+    sources: Vec<Listing>,
 }
 
 impl Default for Texts {
@@ -110,10 +105,10 @@ impl Texts {
         Ok(())
     }
 
-    /// Keeps `text`, which came from the file or option `name`, and starts a session in its language.
-    fn open(&mut self, name: &str, text: &'static [u8]) -> Result<Session> {
-        let dialect = language::settle(self.sources.push_mut(Source::new(name, text)), &self.arguments, self.arena)?;
-        Ok(Session {
+    /// Keeps `text`, which came from the file or option `name`, and starts an evaluation in its language.
+    fn open(&mut self, name: &str, text: &'static [u8]) -> Result<Evaluation> {
+        let dialect = language::settle(self.sources.push_mut(Listing::new(name, text)), &self.arguments, self.arena)?;
+        Ok(Evaluation {
             arena: self.arena,
             now: self.now,
             dialect,
@@ -123,19 +118,19 @@ impl Texts {
     }
 
     /// A parser for the text that was opened last.
-    fn parser(&mut self, session: Session) -> Parser<'_> {
+    fn parser(&mut self, evaluation: Evaluation) -> Parser<'_> {
         let last = self.sources.len() - 1;
-        Parser::new(&mut self.sources[last], &self.arguments, session)
+        Parser::new(&mut self.sources[last], &self.arguments, evaluation)
     }
 
-    fn resolve(&self, spec: Spec, place: Place) -> Result<Spec> {
+    fn resolve(&self, spec: Spec, place: Use) -> Result<Spec> {
         if self.arguments.is_empty() { Ok(spec) } else { argument::resolve(spec, place, self.arena) }
     }
 
     /// One value, for use in `place`.
-    pub fn value(&mut self, name: &str, text: &'static [u8], place: Place) -> Result<Spec> {
-        let session = self.open(name, text)?;
-        let value = self.parser(session).whole_value()?;
+    pub fn value(&mut self, name: &str, text: &'static [u8], place: Use) -> Result<Spec> {
+        let evaluation = self.open(name, text)?;
+        let value = self.parser(evaluation).whole_value()?;
         self.resolve(value, place)
     }
 
@@ -152,23 +147,24 @@ impl Texts {
 
     fn script(&mut self, name: &str, text: &'static [u8]) -> Result<Script> {
         let code = log::command_text(text, self.arena);
-        let session = self.open(name, *code.as_ref().unwrap_or(&text));
-        let (code, session) = (code?, session?);
-        let error = match self.parser(session).script() {
+        let evaluation = self.open(name, code.as_ref().map_or(text, |code| code));
+        let (code, evaluation) = (code?, evaluation?);
+        let error = match self.parser(evaluation).script() {
             Ok(script) => return Ok(script),
             Err(error) => error,
         };
-        let is_javascript = session.dialect != Dialect::Python && !error.is::<Ambiguous>() && !error.is::<PastLimit>();
+        let is_javascript =
+            evaluation.dialect != Dialect::Python && !error.is::<Ambiguous>() && !error.is::<PastLimit>();
         let Some(evaluate) = self.evaluator.filter(|_| is_javascript) else { return Err(error) };
-        let outcome = Program::new(code, &self.arguments, session).and_then(|it| evaluate(Box::leak(Box::new(it))));
+        let outcome = Program::new(code, &self.arguments, evaluation).and_then(|it| evaluate(Box::leak(Box::new(it))));
         // The parser has the clearer words for a slip, if it got that far.
         let place = |error: &Error| error.downcast_ref().map(|At(address)| *address);
         outcome.map_err(|other| if other.is::<Malformed>() && place(&other) <= place(&error) { error } else { other })
     }
 
     fn lower(&self, mut query: Query) -> Result<Statement> {
-        query.command = self.resolve(query.command.into(), Place::Command)?.as_document().unwrap_or(query.command);
-        command::lower(query, self.arena)
+        query.command = self.resolve(query.command.into(), Use::Command)?.as_document().unwrap_or(query.command);
+        command::lower(query, self.now, self.arena)
     }
 
     fn command_of(&self, values: Vec<Spec>) -> Result<Document<'static>> {

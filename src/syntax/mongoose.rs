@@ -4,7 +4,7 @@ use anyhow::{Result, ensure};
 use bstr::ByteSlice;
 
 use super::argument::{self, Argument};
-use super::driver::Session;
+use super::driver::Evaluation;
 use super::lexer::fault;
 use crate::value::{Field, Spec, Value, extended};
 
@@ -18,7 +18,7 @@ pub fn collection_of(model: &str) -> String {
     endings.into_iter().chain(more).find_map(plural).unwrap_or_else(|| format!("{name}s"))
 }
 
-impl Session {
+impl Evaluation {
     /// `fields` are those of the command for a call of `method`.
     pub fn as_mongoose_sends(&self, method: &[u8], fields: &mut [Field<'static>]) -> Result<()> {
         for field in fields.iter_mut().filter(|field| matches!(field.name, b"filter" | b"query")) {

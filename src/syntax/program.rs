@@ -4,18 +4,18 @@
 //! These become calls of functions whose names start with `__`, which an evaluator defines.
 
 use std::cell::Cell;
-use std::fmt;
 use std::ops::Range;
 
 use anyhow::{Error, Result, ensure};
 use bstr::ByteSlice;
 use hashbrown::HashMap;
 
-use super::driver::{Session, is_query_method};
+use super::driver::{Evaluation, is_query_method};
 use super::lexer::{Dialect, Lexer, fault};
 use super::library::{unknown_function, unknown_name};
 use super::script::{check_assignable, unbraced};
 use super::token::{Kind, Token, is_among, tokens};
+use crate::base::error::print_nothing;
 use crate::value::{Spec, Value};
 
 const MAX_LENGTH: usize = 4 << 20;
@@ -27,18 +27,13 @@ const KEYWORDS: &str = "var let const function async class if else for while do 
 /// Marks an error as being about text that is not JavaScript at all.
 #[derive(Debug)]
 pub struct Malformed;
-
-impl fmt::Display for Malformed {
-    fn fmt(&self, _: &mut fmt::Formatter) -> fmt::Result {
-        Ok(())
-    }
-}
+print_nothing!(Malformed);
 
 pub struct Program {
     pub code: String,
     pub text: &'static [u8],
-    /// The session before anything has run.
-    pub session: Session,
+    /// The evaluation before anything has run.
+    pub evaluation: Evaluation,
     /// Those that the text mentions.
     pub arguments: Vec<(&'static [u8], Spec)>,
     /// The names that it declares or assigns at its top level.
@@ -57,17 +52,18 @@ pub struct Program {
 type Edit = (Range<usize>, String);
 
 impl Program {
-    pub fn new(text: &'static [u8], arguments: &[(String, Spec)], session: Session) -> Result<Self> {
+    pub fn new(text: &'static [u8], arguments: &[(String, Spec)], evaluation: Evaluation) -> Result<Self> {
         if text.len() > MAX_LENGTH {
             let message = format!("a script that computes may be {} MiB long", MAX_LENGTH >> 20);
             return Err(fault(text, message));
         }
         ensure!(text.is_utf8() && !text.contains(&0), "the script is not text in UTF-8");
-        let (comments, tokens): (Vec<_>, Vec<_>) = tokens(text, session.arena).partition(|it| it.kind == Kind::Comment);
+        let (comments, tokens): (Vec<_>, Vec<_>) =
+            tokens(text, evaluation.arena).partition(|it| it.kind == Kind::Comment);
         let mut program = Self {
             code: String::new(),
             text,
-            session,
+            evaluation,
             arguments: Vec::new(),
             variables: Vec::new(),
             receivers: Vec::new(),
@@ -137,7 +133,7 @@ impl Program {
     fn read_token(&mut self, tokens: &[Token], edits: &mut Vec<Edit>) -> Result<()> {
         let (token, word) = (tokens[0], |at: usize| tokens.get(at).map_or(&b""[..], |token| token.text));
         let mut insert = |at: usize, code: &str| edits.push((at..at, code.to_owned()));
-        let mut lexer = Lexer::new(token.text, Dialect::JavaScript, self.session.arena);
+        let mut lexer = Lexer::new(token.text, Dialect::JavaScript, self.evaluation.arena);
         match token.kind {
             Kind::Number if !token.text.ends_with(b"n") && word(1) != b":" => match lexer.number()? {
                 Value::Long(n) if n > 1 << 53 => insert(token.end(), "n"),
@@ -201,7 +197,7 @@ impl Program {
     pub fn original(&self, function: &str) -> &'static [u8] {
         match self.code.find(function) {
             Some(at) => &self.text[self.offset(at)..self.offset(at + function.len())],
-            None => self.session.arena.alloc_slice_copy(function.as_bytes()),
+            None => self.evaluation.arena.alloc_slice_copy(function.as_bytes()),
         }
     }
 
@@ -209,7 +205,7 @@ impl Program {
     ///
     /// Values mostly come in the order of the text, so of several places it takes the next.
     pub fn locate(&self, string: &[u8]) -> &'static [u8] {
-        let Some(places) = self.places.get(string) else { return self.session.arena.alloc_slice_copy(string) };
+        let Some(places) = self.places.get(string) else { return self.evaluation.arena.alloc_slice_copy(string) };
         let at = *places.get(places.partition_point(|at| *at <= self.last_place.get())).unwrap_or(&places[0]);
         self.last_place.set(at);
         &self.text[at..at + string.len()]

@@ -7,11 +7,11 @@ use bstr::ByteSlice;
 use hashbrown::HashMap;
 
 use super::argument::Argument;
-use super::driver::{Api, Collection, Query, Session, Term};
+use super::driver::{Api, Collection, Evaluation, Query, Term};
 use super::lexer::{Dialect, Lexer, check_depth, fault};
 use super::library;
-use super::source::Source;
-use crate::error::PastLimit;
+use super::listing::Listing;
+use crate::base::error::PastLimit;
 use crate::value::{Arena, MAX_SIZE, Spec};
 
 /// How much a script's values may add to its text when they are written out.
@@ -20,8 +20,8 @@ const MAX_EXPANSION: usize = MAX_SIZE / 4;
 pub struct Parser<'s> {
     pub lexer: Lexer<'static>,
     pub arena: &'static Arena,
-    pub source: &'s mut Source,
-    pub session: Session,
+    pub source: &'s mut Listing,
+    pub evaluation: Evaluation,
     /// The deepest that the values read so far nest, with variables written out.
     pub deepest: usize,
     /// How much longer the text would be with variables written out.
@@ -70,9 +70,9 @@ pub fn check_assignable(name: &[u8], arguments: &[(String, Spec)]) -> Result<()>
 }
 
 impl<'s> Parser<'s> {
-    pub fn new(source: &'s mut Source, arguments: &'s [(String, Spec)], session: Session) -> Self {
-        let (lexer, arena) = (Lexer::new(source.text, session.dialect, session.arena), session.arena);
-        Self { lexer, arena, source, session, deepest: 0, expansion: 0, arguments, variables: HashMap::new() }
+    pub fn new(source: &'s mut Listing, arguments: &'s [(String, Spec)], evaluation: Evaluation) -> Self {
+        let (lexer, arena) = (Lexer::new(source.text, evaluation.dialect, evaluation.arena), evaluation.arena);
+        Self { lexer, arena, source, evaluation, deepest: 0, expansion: 0, arguments, variables: HashMap::new() }
     }
 
     pub fn whole_value(mut self) -> Result<Spec> {
@@ -100,7 +100,7 @@ impl<'s> Parser<'s> {
                 return Err(self.lexer.unexpected("`,`, `;` or the end"));
             }
         }
-        match (self.session.query, first_place) {
+        match (self.evaluation.query, first_place) {
             (Some(_), Some(place)) => Err(stray(place)),
             (Some(query), None) => Ok(Script::Query(query)),
             (None, Some(_)) => Ok(Script::Values(values)),

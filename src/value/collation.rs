@@ -12,8 +12,8 @@ use icu_collator::{CollatorBorrowed, CollatorPreferences};
 use icu_locale_core::Locale;
 
 use super::{Spec, Value};
-use crate::error::Mark;
-use crate::expr::named;
+use crate::base::error::Mark;
+use crate::value::named;
 
 /// The locales that follow Unicode's order as it is.
 const PLAIN: &str = "de de_AT en en_US fr fr_CA ga id it lb ms nl pt sw zu";

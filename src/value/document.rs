@@ -4,8 +4,8 @@ use std::marker::PhantomData;
 use std::ptr::NonNull;
 use std::slice;
 
-use super::bytes::same_name;
 use super::{Arena, ArenaVec, Builder, Value, bson};
+use crate::base::bytes::same_name;
 
 #[derive(Clone, Copy)]
 pub struct Field<'a> {

@@ -5,7 +5,8 @@
 
 use std::cmp::Ordering;
 
-use super::{Collation, Value, append_between, compare_numbers, fill};
+use super::{Collation, Value, compare_numbers};
+use crate::base::bytes::{append_between, fill};
 
 /// Appends the key of `value`.
 #[inline]

@@ -5,7 +5,7 @@
 
 pub mod bson;
 mod builder;
-mod bytes;
+
 pub mod calendar;
 mod collation;
 pub mod decimal;
@@ -13,22 +13,34 @@ pub mod digits;
 mod document;
 pub mod extended;
 pub mod hash;
+pub mod json;
 pub mod key;
+mod limit;
+mod named;
+mod needs;
 mod order;
 mod owned;
 mod path;
-pub mod slots;
+mod row;
+mod sort_key;
 
 use std::fmt;
 
 pub use builder::Builder;
-pub use bytes::{SHORT, append, append_between, copy_short, fill, intern, same_bytes, same_name};
+
 pub use collation::Collation;
 pub use decimal::Decimal;
 pub use document::{Array, Document, Field, View};
+pub use limit::{Meter, check_length, check_raw_depth, check_size};
+pub use named::named;
+pub use needs::Needs;
 pub use order::{compare, compare_numbers, equal};
 pub use owned::OwnedValue;
 pub use path::Path;
+pub use row::{Bindings, Row, Variable};
+pub use sort_key::SortKey;
+
+use crate::base::bytes::{SHORT, copy_short};
 
 /// Where the values computed from one document live. It is reset between documents.
 pub type Arena = bumpalo::Bump;
@@ -263,7 +275,7 @@ impl<'a> Value<'a> {
 impl fmt::Display for Value<'_> {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         let mut text = Vec::new();
-        crate::output::json::write_relaxed(*self, &mut text);
+        json::write(*self, json::Style::RELAXED, &mut text);
         f.write_str(&String::from_utf8_lossy(&text))
     }
 }

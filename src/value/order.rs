@@ -2,7 +2,8 @@
 
 use std::cmp::Ordering;
 
-use super::{Collation, Decimal, Field, Value, same_bytes};
+use super::{Collation, Decimal, Field, Value};
+use crate::base::bytes::same_bytes;
 
 impl Value<'_> {
     /// The place of the value's type in the order. All numbers share one, as do strings and symbols.

@@ -5,8 +5,9 @@ use std::fmt;
 use anyhow::{Result, ensure};
 use bstr::ByteSlice;
 
-use super::{Arena, Array, Builder, Document, Field, MAX_DEPTH, Value, View, same_name};
-use crate::error::Mark;
+use super::{Arena, Array, Builder, Document, Field, MAX_DEPTH, Value, View};
+use crate::base::bytes::same_name;
+use crate::base::error::Mark;
 
 /// The names of a path from the pipeline. With none, it is the whole document.
 #[derive(Clone, Default, PartialEq, Eq, Hash)]
@@ -31,7 +32,7 @@ impl Path {
 
     /// A path as queries accept it: anything.
     pub fn split(text: &'static [u8]) -> Self {
-        Self(text.split(|&byte| byte == b'.').map(super::intern).collect())
+        Self(text.split(|&byte| byte == b'.').map(crate::base::bytes::intern).collect())
     }
 
     /// Whether one of the two lies within the other, so that changing one changes both.

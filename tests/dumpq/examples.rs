@@ -6,7 +6,7 @@ use std::fs;
 use clap::CommandFactory;
 use clap_complete::Shell;
 use dumpq::cli::{Cli, ops};
-use dumpq::table::{About, Kind, SAMPLE, all};
+use dumpq::lang::table::{About, Kind, SAMPLE, all};
 use dumpq::value::{Arena, Value};
 use rayon::prelude::*;
 

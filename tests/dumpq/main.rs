@@ -9,6 +9,7 @@ mod follow;
 mod hints;
 mod inputs;
 mod inspect;
+mod layers;
 mod limits;
 mod numbers;
 mod order;

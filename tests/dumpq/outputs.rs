@@ -102,7 +102,7 @@ fn every_type_is_spelled_in_each_dialect() {
 
 fn spell(value: dumpq::value::Value) -> String {
     let mut text = Vec::new();
-    dumpq::output::json::write_relaxed(value, &mut text);
+    dumpq::value::json::write(value, dumpq::value::json::Style::RELAXED, &mut text);
     String::from_utf8(text).unwrap()
 }
 
@@ -279,7 +279,7 @@ fn tables_and_charts_fit_the_terminal() {
 #[test]
 fn data_never_steers_the_terminal() {
     let input = json!({"\x1b[2J": "\x1b]0;x\x07\r\u{9b}\u{7f}\u{202e}", "n\u{2066}": 1}).to_string();
-    assert_eq!(dumpq::output::printable("\u{200e}\u{200f}\n\u{61c}\r"), "\\u200e\\u200f\n\\u061c\\r");
+    assert_eq!(dumpq::base::terminal::printable("\u{200e}\u{200f}\n\u{61c}\r"), "\\u200e\\u200f\n\\u061c\\r");
     for format in ["json", "plain", "csv", "tsv", "raw", "table", "chart"] {
         let shown = on_terminal(100, false, &["--format", format], &input).text();
         assert!(

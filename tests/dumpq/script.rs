@@ -197,7 +197,7 @@ fn runaway_scripts_are_clear_errors() {
     map_reduce("function deeper() { deeper() }", &[]).fails(1, &["recursion is too deep"]);
     map_reduce("for (var all = []; ; ) all.push(new ArrayBuffer(1e8))", &[]).fails(1, &["ran out of memory"]);
     map_reduce("var a = []; a.push(a); emit(1, a)", &[]).fails(1, &["holds itself"]);
-    map_reduce("emit(1, new Array(4e9))", &[]).fails(1, &["over the limit"]);
+    map_reduce("emit(1, new Array(4e9))", &[]).fails(1, &["larger than the limit"]);
 }
 
 #[test]

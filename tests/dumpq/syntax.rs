@@ -1,6 +1,6 @@
 //! Pipeline text in all its forms, arguments that stay data, and documents as the shells print them.
 
-use dumpq::error::message;
+use dumpq::base::error::message;
 use dumpq::syntax::{self, Texts, Truncated};
 use dumpq::value::{Arena, MAX_DEPTH, Value};
 use proptest::prelude::*;
@@ -15,7 +15,7 @@ fn on_books(args: &[&str]) -> Run {
 
 fn with_engine() -> Texts {
     let mut texts = Texts::default();
-    texts.evaluator = Some(dumpq::script::build);
+    texts.evaluator = Some(dumpq::lang::script::build);
     texts
 }
 

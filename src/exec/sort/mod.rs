@@ -14,9 +14,9 @@ use merge::Merge;
 pub use run::Batch;
 use run::{Block, Run};
 
-use super::{Env, Record, Records, Runtime, Sink, SpillFile, Stream, lock};
-use crate::expr::Row;
-use crate::value::{Arena, Document};
+use super::{Env, Record, Records, Runtime, Sink, SpillFile, Stream};
+use crate::base::lock;
+use crate::value::{Arena, Document, Row};
 
 /// Takes blocks of records from any thread, in any order.
 pub struct Sorter {
@@ -129,10 +129,10 @@ impl Sorter {
         }
         let State { blocks, size, total, file, runs } = self.state.into_inner().unwrap_or_else(PoisonError::into_inner);
         let source = match file {
-            Some(file) => Source::Disk(Merge::new(file, runs, runtime)),
+            Some(file) => Storage::Disk(Merge::new(file, runs, runtime)),
             None => {
                 let rest = Batch::whole(Run::new(blocks, parallel));
-                Source::Memory { step: (runtime.task_size() * rest.len() / size.max(1)).max(1), rest }
+                Storage::Memory { step: (runtime.task_size() * rest.len() / size.max(1)).max(1), rest }
             }
         };
         Ok(Sorted { source, total })
@@ -181,11 +181,11 @@ impl<W: Fn(&Row, u64, &mut Records) -> Result<()> + Sync> Sink for SortSink<W> {
 
 /// The sorted records, in batches of about a task's size. None is empty.
 pub struct Sorted {
-    source: Source,
+    source: Storage,
     total: (usize, usize),
 }
 
-enum Source {
+enum Storage {
     Memory { rest: Batch, step: usize },
     Disk(Merge),
 }
@@ -198,7 +198,7 @@ impl Sorted {
 
     /// All that is left as one batch, unless it is on disk.
     pub fn in_memory(&self) -> Option<Batch> {
-        if let Source::Memory { rest, .. } = &self.source { Some(rest.clone()) } else { None }
+        if let Storage::Memory { rest, .. } = &self.source { Some(rest.clone()) } else { None }
     }
 
     /// For records whose payload is a BSON document.
@@ -218,8 +218,8 @@ impl Iterator for Sorted {
 
     fn next(&mut self) -> Option<Result<Batch>> {
         match &mut self.source {
-            Source::Memory { rest, step } => (!rest.is_empty()).then(|| Ok(rest.take_front(*step))),
-            Source::Disk(merge) => merge.next(),
+            Storage::Memory { rest, step } => (!rest.is_empty()).then(|| Ok(rest.take_front(*step))),
+            Storage::Disk(merge) => merge.next(),
         }
     }
 }

@@ -5,9 +5,9 @@ use std::sync::{Arc, OnceLock};
 
 use rayon::prelude::*;
 
+use crate::base::vector::prefetch_at;
 use crate::exec::records::HEADER;
 use crate::exec::{Held, Record, Records, Runtime};
-use crate::scan::prefetch_at;
 
 /// How many records are asked for at once, ahead of their use.
 const AHEAD: usize = 16;

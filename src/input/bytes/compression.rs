@@ -19,8 +19,18 @@ pub enum Compression {
 }
 
 impl Compression {
-    /// The endings of file names that stand for compression. The last three are refused by name when read.
-    pub const ENDINGS: [&str; 8] = [".gz", ".zst", ".zstd", ".xz", ".bz2", ".lz4", ".s2", ".snappy"];
+    /// The endings of file names that stand for compression. Those without a kind are refused by name when read.
+    pub const ENDINGS: [(&str, Option<Self>); 9] = [
+        (".gz", Some(Self::Gzip)),
+        (".gzip", Some(Self::Gzip)),
+        (".zst", Some(Self::Zstd)),
+        (".zstd", Some(Self::Zstd)),
+        (".xz", Some(Self::Xz)),
+        (".bz2", Some(Self::Bzip2)),
+        (".lz4", None),
+        (".s2", None),
+        (".snappy", None),
+    ];
 
     pub fn decoder(self, input: Peeked) -> io::Result<Reader> {
         let (name, inner): (_, Reader) = match self {

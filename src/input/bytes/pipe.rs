@@ -10,7 +10,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 
 use super::peek::Reader;
-use crate::exec::lock;
+use crate::base::lock;
 use crate::value::MAX_SIZE;
 
 pub struct Pipe {

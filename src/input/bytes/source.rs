@@ -10,7 +10,7 @@ use std::sync::{Arc, Mutex};
 
 use super::peek::{Peeked, Reader};
 use super::pipe::{Pipe, spool};
-use crate::exec::lock;
+use crate::base::lock;
 
 #[derive(Clone)]
 pub enum Source {

@@ -13,7 +13,7 @@ use anyhow::{Context, Error, Result, anyhow, bail, ensure};
 
 use super::name::BUCKETS;
 use super::{Data, Dump, Member, Stored, layout};
-use crate::error::{Mark, Usage, message};
+use crate::base::error::{Mark, Usage, message, print_nothing};
 use crate::input::bytes::{LARGEST_STORED, Peeked, Shape};
 use crate::input::salvage::Broken;
 use crate::input::{Bytes, Feed, Format, Origin};
@@ -42,12 +42,7 @@ pub type Placed = (Option<Arc<Stored>>, Result<Feed>);
 /// Marks an error as the mere result of damage that is reported too.
 #[derive(Debug)]
 pub struct Consequence;
-
-impl std::fmt::Display for Consequence {
-    fn fmt(&self, _: &mut std::fmt::Formatter) -> std::fmt::Result {
-        Ok(())
-    }
-}
+print_nothing!(Consequence);
 
 impl Archive {
     /// Lists the first archive of `whole`.

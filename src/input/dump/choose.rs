@@ -8,7 +8,7 @@ use wildmatch::WildMatch;
 
 use super::name::OPLOG;
 use super::{Dump, Stored};
-use crate::error::suggestion;
+use crate::base::error::suggestion;
 use crate::value::Spec;
 
 /// How many views may stand on one another. MongoDB allows 20.

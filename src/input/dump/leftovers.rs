@@ -5,7 +5,7 @@ use std::path::Path;
 
 use super::layout::{Layout, Listed};
 use super::{Dump, Form, name};
-use crate::error::message;
+use crate::base::error::message;
 use crate::input::bytes::Shape;
 
 /// All that the files left in `layout` hold. They lie within `depth` containers.

@@ -3,7 +3,7 @@
 use anyhow::{Result, anyhow, ensure};
 
 use super::Member;
-use crate::error::message;
+use crate::base::error::message;
 use crate::value::extended::{Setting, interpret};
 use crate::value::{Arena, Field, MAX_SIZE, Spec, Value};
 

@@ -163,7 +163,7 @@ impl Dump {
                 Ok(Vec::new())
             };
             let errors = first.runs(Vec::new(), Some(Box::new(&mut keep)), false).filter_map(|(_, feed)| feed.err());
-            let damage: Vec<_> = errors.map(|error| crate::error::message(&error)).collect();
+            let damage: Vec<_> = errors.map(|error| crate::base::error::message(&error)).collect();
             all.damage.extend(damage);
         }
         all

@@ -56,7 +56,7 @@ pub fn join(folder: &str, name: &str) -> String {
 
 /// `path` without an ending that stands for compression.
 pub fn uncompressed(path: &str) -> &str {
-    Compression::ENDINGS.iter().find_map(|ending| path.strip_suffix(ending)).unwrap_or(path)
+    Compression::ENDINGS.iter().find_map(|(ending, _)| path.strip_suffix(ending)).unwrap_or(path)
 }
 
 pub fn is_compressed(path: &str) -> bool {

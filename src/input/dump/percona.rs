@@ -16,7 +16,7 @@ use super::layout::{self, Layout, Listed};
 use super::member::Promise;
 use super::name::{self, BUCKETS, FOLDER_METADATA, OPLOG};
 use super::{Data, Member, Stored, metadata};
-use crate::error::message;
+use crate::base::error::message;
 use crate::input::bytes::{Compression, Source};
 use crate::value::Spec;
 
@@ -126,7 +126,7 @@ fn place_collections(layout: &mut Layout, list: &Listed, content: Spec) -> Resul
         entries.push((name::join(folder, &stored.namespace()), size, checksum, stored));
     }
     let files: HashMap<_, _> = layout.files.iter().map(|listed| (&*listed.path, &listed.file)).collect();
-    let endings = || [""].into_iter().chain(Compression::ENDINGS);
+    let endings = || [""].into_iter().chain(Compression::ENDINGS.map(|(ending, _)| ending));
     // With collections `a` and `a.gz`, only the ending that most files share tells whose `db.a.gz` is.
     let filled = || entries.iter().filter(|(_, size, ..)| *size != Some(0));
     let fitting = |end: &str| filled().filter(|(path, ..)| files.contains_key(&*format!("{path}{end}"))).count();

@@ -33,7 +33,7 @@ pub fn list(whole: &Member, unpacked: Unpacked, temp_dir: &Path, passing: Passin
     }
     let mut listing = Listing { whole, unpacked: Arc::new(unpacked), temp_dir, members: Vec::new(), copies: None };
     let damage = listing.fill(passing).err();
-    (listing.members, damage.map(|error| crate::error::message(&error)))
+    (listing.members, damage.map(|error| crate::base::error::message(&error)))
 }
 
 struct Listing<'l> {

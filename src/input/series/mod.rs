@@ -7,19 +7,17 @@ mod simple8b;
 use anyhow::{Context, Result, bail, ensure};
 use bstr::ByteSlice;
 
-use crate::exec::{Emit, Env, Stream};
-use crate::expr::Row;
-use crate::plan::Needs;
-use crate::stage::{Flow, Stage};
-use crate::value::{Arena, ArenaVec, Document, Field, Spec, Value};
+use crate::exec::Emit;
+use crate::value::{Arena, ArenaVec, Document, Field, Needs, Row, Spec, Value};
+
 use column::Column;
 
 /// The most measurements in one bucket. MongoDB closes a bucket at 1000.
 const MAX_MEASUREMENTS: usize = 1_000_000;
 
-/// The stage that turns buckets into measurements.
+/// What turns buckets into measurements.
 #[derive(Clone, PartialEq)]
-pub(super) struct Unpacker {
+pub struct Unpacker {
     time: &'static [u8],
     meta: Option<&'static [u8]>,
     /// What later stages read of a measurement.
@@ -34,7 +32,7 @@ impl Unpacker {
         Ok(Some(Self { time, meta: options.get("metaField").as_bytes(), wanted: Needs::whole() }))
     }
 
-    fn unpack(&self, row: &Row, emit: Emit) -> Result<()> {
+    pub fn unpack(&self, row: &Row, emit: Emit) -> Result<()> {
         let in_bucket = || Bucket::damaged(row.document);
         let bucket = Bucket::new(row.document).with_context(in_bucket)?;
         let is_wanted = |name: &[u8]| self.wanted.under(&[name]).is_some();
@@ -76,18 +74,9 @@ impl Unpacker {
         }
         Ok(())
     }
-}
 
-impl Stage for Unpacker {
-    fn run<'p>(&'p self, input: Stream<'p>, env: Env<'p>) -> Result<Stream<'p>> {
-        Ok(input.transform(env, |row, emit| self.unpack(row, emit)))
-    }
-
-    fn flow(&self) -> Flow {
-        Flow::Streaming
-    }
-
-    fn needs(&mut self, after: Needs) -> Needs {
+    /// What it reads of a bucket, if `after` is read of the measurements.
+    pub fn narrow(&mut self, after: Needs) -> Needs {
         self.wanted = after;
         if self.wanted.is_whole() {
             return Needs::whole();

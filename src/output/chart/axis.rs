@@ -1,6 +1,6 @@
 //! Scales, and the text along them.
 
-use crate::output::spell;
+use crate::value::json::spell;
 
 /// A range of values, as fractions of the way from its low end to its high end.
 #[derive(Clone, Copy)]

@@ -6,9 +6,9 @@ mod text;
 
 use anyhow::{Result, ensure};
 
-use super::escape;
 use super::file::Destination;
 use super::grid::{self, Cell, Kind};
+use crate::base::terminal;
 use crate::exec::{Env, Stream};
 use crate::value::extended;
 
@@ -34,7 +34,7 @@ pub fn print(documents: Stream, is_picture: bool, out: &Destination, env: Env) -
     };
     let headings = grid::tabulate(documents, env, take, || Ok(()))?.headings();
     out.documents.add(count);
-    fields.iter_mut().zip(headings).for_each(|(field, heading)| field.name = escape::visible(&heading));
+    fields.iter_mut().zip(headings).for_each(|(field, heading)| field.name = terminal::visible(&heading));
     let chart = if count == 0 { Chart::default() } else { Chart::of(&fields, count)? };
     let drawing = match is_picture {
         true => svg::draw(&chart),
@@ -55,7 +55,7 @@ impl Field {
     fn add(&mut self, row: usize, cell: Cell) {
         if cell.kind != Kind::Null {
             let kept = if cell.kind == Kind::Number { cell.text.len() } else { cell.text.len().min(LABEL_BYTES) };
-            self.cells.push((row, cell.kind, escape::visible(&cell.text[..kept])));
+            self.cells.push((row, cell.kind, terminal::visible(&cell.text[..kept])));
         }
     }
 

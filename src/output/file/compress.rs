@@ -7,56 +7,38 @@ use std::sync::Mutex;
 
 use anyhow::Result;
 
-use crate::exec::lock;
+use crate::base::lock;
+use crate::input::Compression;
 use crate::output::relay::Relay;
 
 const BLOCK: usize = 2 << 20;
 
-#[derive(Clone, Copy, PartialEq)]
-pub enum Codec {
-    Gzip,
-    Zstd,
-    Xz,
-    Bzip2,
-}
-
-impl Codec {
-    pub fn of_extension(extension: &str) -> Option<Self> {
-        Some(match extension {
-            "gz" | "gzip" => Self::Gzip,
-            "zst" | "zstd" => Self::Zstd,
-            "xz" => Self::Xz,
-            "bz2" => Self::Bzip2,
-            _ => return None,
-        })
-    }
-
-    fn compress(self, block: &[u8]) -> io::Result<Vec<u8>> {
-        let mut encoder: Box<dyn Read> = match self {
-            Self::Gzip => Box::new(flate2::bufread::GzEncoder::new(block, Default::default())),
-            Self::Zstd => {
-                let mut encoder = zstd::stream::read::Encoder::with_buffer(block, zstd::DEFAULT_COMPRESSION_LEVEL)?;
-                encoder.include_checksum(true)?;
-                Box::new(encoder)
-            }
-            // The level whose dictionary is the size of a block.
-            Self::Xz => Box::new(liblzma::bufread::XzEncoder::new(block, 2)),
-            Self::Bzip2 => Box::new(bzip2::bufread::BzEncoder::new(block, bzip2::Compression::best())),
-        };
-        let mut member = Vec::with_capacity(block.len() / 4);
-        encoder.read_to_end(&mut member).map(|_| member)
-    }
+fn compress(codec: Compression, block: &[u8]) -> io::Result<Vec<u8>> {
+    let mut encoder: Box<dyn Read> = match codec {
+        Compression::Gzip => Box::new(flate2::bufread::GzEncoder::new(block, Default::default())),
+        Compression::Deflate => Box::new(flate2::bufread::DeflateEncoder::new(block, Default::default())),
+        Compression::Zstd => {
+            let mut encoder = zstd::stream::read::Encoder::with_buffer(block, zstd::DEFAULT_COMPRESSION_LEVEL)?;
+            encoder.include_checksum(true)?;
+            Box::new(encoder)
+        }
+        // The level whose dictionary is the size of a block.
+        Compression::Xz => Box::new(liblzma::bufread::XzEncoder::new(block, 2)),
+        Compression::Bzip2 => Box::new(bzip2::bufread::BzEncoder::new(block, bzip2::Compression::best())),
+    };
+    let mut member = Vec::with_capacity(block.len() / 4);
+    encoder.read_to_end(&mut member).map(|_| member)
 }
 
 pub struct Compressor {
-    codec: Codec,
+    codec: Compression,
     /// The block being filled, until the end.
     open: Mutex<Option<Vec<u8>>>,
     full: Relay<Vec<u8>>,
 }
 
 impl Compressor {
-    pub fn new(codec: Codec) -> Self {
+    pub fn new(codec: Compression) -> Self {
         Self { codec, open: Mutex::new(Some(Vec::new())), full: Relay::new() }
     }
 
@@ -78,6 +60,6 @@ impl Compressor {
 
     /// Compresses the closed blocks, and hands them to `write` in order.
     pub fn run(&self, write: impl Fn(&[u8]) -> Result<()>) -> Result<()> {
-        self.full.run(|block| self.codec.compress(&block), |member| write(&member?))
+        self.full.run(|block| compress(self.codec, &block), |member| write(&member?))
     }
 }

@@ -1,16 +1,13 @@
 //! Output while the input is still arriving.
 
-use std::io::{IsTerminal, Write};
-use std::sync::OnceLock;
+use std::io::IsTerminal;
 
 use anyhow::{Result, anyhow};
 
 use super::{Destination, replaced_file};
-use crate::error::Mark;
+use crate::base::error::Mark;
 use crate::exec::{Env, Stream};
-use crate::output::{Format, Output, escape};
-
-static ARRIVAL: OnceLock<Arrival> = OnceLock::new();
+use crate::output::{Format, Output};
 
 /// The lines of a screen that hold no documents: a table's frame and header, the footer and the cursor.
 const MARGIN: u64 = 6;
@@ -23,20 +20,6 @@ pub enum Arrival {
     Piped,
     /// It may never end.
     Followed,
-}
-
-impl Arrival {
-    /// The first call settles it for the process.
-    pub fn announce(self) {
-        ARRIVAL.get_or_init(|| self);
-    }
-}
-
-impl Destination {
-    /// Nobody sees a file before it is complete, so there it makes no difference.
-    pub(in crate::output) fn arrival(&self) -> Arrival {
-        ARRIVAL.get().copied().filter(|_| self.replacement.is_none()).unwrap_or(Arrival::Stored)
-    }
 }
 
 impl Output {
@@ -81,7 +64,7 @@ impl<'o> Board<'o> {
 
     /// `count` is the number of `documents`. The last result is shown whole.
     pub fn show(&mut self, documents: Stream, count: u64, is_last: bool, env: Env) -> Result<()> {
-        let write = |documents| self.output.write(documents, env).map(drop);
+        let write = |documents| self.output.write(documents, Arrival::Stored, env).map(drop);
         let Some(stream) = &self.stream else { return write(documents) };
         let was_used = self.is_used;
         if count == 0 && !was_used && !is_last {
@@ -107,12 +90,4 @@ impl<'o> Board<'o> {
         write(documents.slice(0, Some(room), env))?;
         stream.write(format!("… and {} more\n", count - room).as_bytes())
     }
-}
-
-/// Tells of something on standard error while the run goes on.
-pub fn notice(text: &str) {
-    // The progress bar may still be on this line.
-    let clear = if std::io::stderr().is_terminal() { "\r\x1b[K" } else { "" };
-    // The work goes on, whether or not anybody listens.
-    let _ = std::io::stderr().write_all(format!("{clear}dumpq: {}\n", escape::visible(text.as_bytes())).as_bytes());
 }

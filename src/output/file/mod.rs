@@ -3,7 +3,7 @@
 mod access;
 mod compress;
 mod live;
-mod out_dir;
+
 mod replacement;
 mod system;
 
@@ -18,14 +18,13 @@ use std::time::Duration;
 use anyhow::{Context, Result, anyhow, bail};
 use rustix::fs::Access;
 
-pub use compress::Codec;
-pub use live::{Arrival, Board, notice};
-pub use out_dir::OutDir;
+pub use live::{Arrival, Board};
+
 pub use replacement::create_directories;
 
-use crate::error::{Enough, Mark};
-use crate::exec::{Counter, blame};
-use crate::input::Catalog;
+use crate::base::error::{Enough, Mark, blame};
+use crate::exec::Counter;
+use crate::input::{Catalog, Compression};
 use compress::Compressor;
 use replacement::Replacement;
 
@@ -37,10 +36,11 @@ pub struct Destination {
     compressor: Option<Compressor>,
     /// How many documents have been written.
     pub documents: Counter,
+    pub(super) arrival: Arrival,
 }
 
 /// What a path leads to.
-enum Place {
+enum Endpoint {
     Stdout,
     Stderr,
     /// A device, a named pipe or an inherited descriptor, which is written as it stands.
@@ -49,7 +49,7 @@ enum Place {
     File(PathBuf),
 }
 
-impl Place {
+impl Endpoint {
     fn of(path: &Path) -> Result<Self> {
         // The system may forbid following a link, such as a stranger's in `/tmp`.
         if let Err(error) = fs::metadata(path)
@@ -92,7 +92,7 @@ impl Place {
 
 /// The regular file that writing to `path` replaces or makes, behind any links.
 pub(super) fn replaced_file(path: &Path) -> Option<PathBuf> {
-    if let Ok(Place::File(file)) = Place::of(path) { Some(file) } else { None }
+    if let Ok(Endpoint::File(file)) = Endpoint::of(path) { Some(file) } else { None }
 }
 
 impl Destination {
@@ -101,14 +101,14 @@ impl Destination {
         if replaced_file(path).is_some() {
             protect(path, inputs)?;
         }
-        Place::of(path).and_then(Place::rehearse).with_context(|| cannot_write(path.display()))
+        Endpoint::of(path).and_then(Endpoint::rehearse).with_context(|| cannot_write(path.display()))
     }
 
     /// Finds out whether `path` can be written, once the folders that it lacks have been made.
     pub fn check_with_folders(path: &Path) -> Result<()> {
         let folder = replacement::folder_of(path);
         let outcome = match folder.ancestors().find(|outer| outer.exists()).unwrap_or(Path::new(".")) {
-            nearest if nearest == folder => Place::of(path).and_then(Place::rehearse),
+            nearest if nearest == folder => Endpoint::of(path).and_then(Endpoint::rehearse),
             nearest => rustix::fs::access(nearest.join("."), Access::WRITE_OK).map_err(Into::into),
         };
         outcome.with_context(|| cannot_write(path.display()))
@@ -118,19 +118,23 @@ impl Destination {
     pub fn open(path: Option<&Path>) -> Result<Self> {
         let name = path.map_or("standard output".to_owned(), |path| path.display().to_string());
         let open = || {
-            anyhow::Ok(match path.map_or(Ok(Place::Stdout), Place::of)? {
-                Place::Stdout => (io::stdout().as_fd().try_clone_to_owned()?.into(), None),
-                Place::Stderr => (io::stderr().as_fd().try_clone_to_owned()?.into(), None),
-                Place::Stream(path) => (File::options().append(true).open(path)?, None),
-                Place::File(path) => Replacement::begin(path).map(|(file, replacement)| (file, Some(replacement)))?,
+            anyhow::Ok(match path.map_or(Ok(Endpoint::Stdout), Endpoint::of)? {
+                Endpoint::Stdout => (io::stdout().as_fd().try_clone_to_owned()?.into(), None),
+                Endpoint::Stderr => (io::stderr().as_fd().try_clone_to_owned()?.into(), None),
+                Endpoint::Stream(path) => (File::options().append(true).open(path)?, None),
+                Endpoint::File(path) => {
+                    Replacement::begin(path).map(|(file, replacement)| (file, Some(replacement)))?
+                }
             })
         };
         let (file, replacement) = open().with_context(|| cannot_write(&name))?;
-        Ok(Self { file, name, replacement, compressor: None, documents: Counter::default() })
+        Ok(Self { file, name, replacement, compressor: None, documents: Counter::default(), arrival: Arrival::Stored })
     }
 
-    pub(super) fn compressed(self, codec: Option<Codec>) -> Self {
-        Self { compressor: codec.map(Compressor::new), ..self }
+    pub(super) fn with(self, codec: Option<Compression>, arrival: Arrival) -> Self {
+        // Nobody sees a file before it is complete, so there it makes no difference how the input comes.
+        let arrival = if self.replacement.is_none() { arrival } else { Arrival::Stored };
+        Self { compressor: codec.map(Compressor::new), arrival, ..self }
     }
 
     /// None unless it is a terminal.

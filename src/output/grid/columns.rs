@@ -4,7 +4,7 @@ use anyhow::{Result, ensure};
 use bstr::ByteSlice;
 use hashbrown::{HashMap, HashSet};
 
-use crate::output::spell;
+use crate::value::json::spell;
 
 /// As many as a spreadsheet holds. Every row has a cell for each, so ids used as keys would fill any disk.
 const MAX_COLUMNS: usize = 16_384;
@@ -30,7 +30,7 @@ impl Columns {
     }
 
     /// The column for the value at `path` in `row`. A repetition is left appended to the path.
-    pub(super) fn claim(&mut self, path: &mut Vec<u8>, row: u64) -> Result<usize> {
+    pub(super) fn column_for(&mut self, path: &mut Vec<u8>, row: u64) -> Result<usize> {
         let number = self.number(path)?;
         let column = &mut self.columns[number];
         if column.row.replace(row) != Some(row) {

@@ -4,16 +4,16 @@ use anyhow::Result;
 use bstr::ByteSlice;
 
 use super::{Cell, Columns, Kind, Separator, cells, rows, tabulate};
+use crate::base::terminal;
 use crate::exec::{Env, Spool, Stream};
-use crate::expr::Row;
-use crate::output::file::{Arrival, Destination, notice};
-use crate::output::{escape, printer};
-use crate::value::{Arena, Document, Value};
+use crate::output::file::{Arrival, Destination};
+use crate::output::printer;
+use crate::value::{Arena, Document, Row, Value};
 
 /// Keeps the rows until every column is known, and then lays them out in parallel.
 pub fn print_sheet(documents: Stream, delimiter: u8, header: bool, out: &Destination, env: Env) -> Result<()> {
     let mut sheet = Sheet { delimiter, width: 0, on_terminal: out.terminal_width().is_some() };
-    if out.arrival() == Arrival::Followed {
+    if out.arrival == Arrival::Followed {
         return print_growing_sheet(documents, sheet, header, out, env);
     }
     let mut spool = Spool::new(env.runtime);
@@ -46,7 +46,7 @@ fn print_growing_sheet(documents: Stream, mut sheet: Sheet, header: bool, out: &
             text = sheet.header(columns);
         } else if header && known < sheet.width {
             for (heading, number) in columns.headings().iter().zip(1..).skip(known) {
-                notice(&format!("column {number}, which came after the header, is {}", heading.as_bstr()));
+                env.runtime.notice(&format!("column {number}, which came after the header, is {}", heading.as_bstr()));
             }
         }
         for row in rows(&block) {
@@ -67,7 +67,7 @@ pub fn print_raw(documents: Stream, separator: &Separator, out: &Destination, en
         let start = text.len();
         separator.write_unbroken(cell.text, text);
         if on_terminal {
-            escape::write_visible(&text.split_off(start), |_| false, text);
+            terminal::write_visible(&text.split_off(start), |_| false, text);
         }
     };
     let take = |block: Vec<u8>, _: &_| {
@@ -126,7 +126,7 @@ impl Sheet {
             out.splice(start..start, *b"\"\"");
         }
         if self.on_terminal {
-            escape::write_visible(&out.split_off(start), |character| matches!(character, '\t' | '\n'), out);
+            terminal::write_visible(&out.split_off(start), |character| matches!(character, '\t' | '\n'), out);
         }
     }
 

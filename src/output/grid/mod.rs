@@ -12,10 +12,10 @@ use anyhow::Result;
 pub use columns::Columns;
 pub use separator::Separator;
 
-use super::{json, spell};
-use crate::exec::{Env, Sink, Stream, lock};
-use crate::expr::Row;
-use crate::value::{Document, Value};
+use crate::base::lock;
+use crate::exec::{Env, Sink, Stream};
+use crate::value::json::spell;
+use crate::value::{Document, Row, Value, json};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Kind {
@@ -148,7 +148,7 @@ impl Part {
             match field.value {
                 Value::Document(inner) if !inner.is_empty() => self.add_fields(inner, row)?,
                 value => {
-                    let (column, start) = (self.columns.claim(&mut self.path, row)?, self.rows.len());
+                    let (column, start) = (self.columns.column_for(&mut self.path, row)?, self.rows.len());
                     self.rows.extend_from_slice(&[0; CELL_HEADER]);
                     let kind = write_bare(value, &mut self.rows);
                     Header::new(self.rows.len() - start, column, kind).put(&mut self.rows[start..]);

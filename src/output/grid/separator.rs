@@ -3,7 +3,7 @@
 use anyhow::{Result, ensure};
 use bstr::ByteVec;
 
-use crate::output::escape;
+use crate::base::terminal;
 
 #[derive(Clone)]
 pub struct Separator {
@@ -49,7 +49,7 @@ impl Separator {
             let is_separator = rest.iter().chain(separator).zip(separator).all(|(found, wanted)| found == wanted);
             let (character, size) = bstr::decode_utf8(rest);
             match character.filter(|character| is_separator || matches!(character, '\t' | '\n' | '\r')) {
-                Some(character) => escape::write_escape(character, out),
+                Some(character) => terminal::write_escape(character, out),
                 None => out.extend_from_slice(&rest[..size]),
             }
             value = &rest[size..];

@@ -9,8 +9,8 @@ use comfy_table::{Attribute, CellAlignment, ColumnConstraint, ContentLineStyle, 
 use unicode_width::UnicodeWidthStr;
 
 use super::{Cell, Columns, Kind, cells, rows, tabulate};
+use crate::base::terminal;
 use crate::exec::{Env, Stream};
-use crate::output::escape;
 use crate::output::file::{Arrival, Destination};
 use crate::output::relay::Relay;
 
@@ -38,7 +38,7 @@ pub fn print(documents: Stream, header: bool, out: &Destination, env: Env) -> Re
     let layout = Layout { header, width: out.terminal_width(), colour: out.has_colour() };
     let (mut page, full) = (Page::default(), Relay::new());
     let bytes_read = &env.runtime.stats.bytes_read;
-    let (read_before, is_live) = (bytes_read.get(), out.arrival() != Arrival::Stored);
+    let (read_before, is_live) = (bytes_read.get(), out.arrival != Arrival::Stored);
     let mut read = read_before;
     let take = |block: Vec<u8>, columns: &Columns| {
         if page.headings.len() < columns.count() {
@@ -117,11 +117,12 @@ impl Column {
     fn new(heading: &[u8], cells: &[Option<Cell>]) -> Self {
         let has_only = |kinds: &[Kind]| cells.iter().flatten().all(|cell| kinds.contains(&cell.kind));
         let is_numeric = has_only(&[Kind::Number, Kind::Null]);
-        let mut texts: Vec<_> = cells.iter().map(|cell| escape::visible(cell.map_or(b"", |cell| cell.text))).collect();
+        let mut texts: Vec<_> =
+            cells.iter().map(|cell| terminal::visible(cell.map_or(b"", |cell| cell.text))).collect();
         if is_numeric {
             align_points(&mut texts);
         }
-        let heading = escape::visible(heading);
+        let heading = terminal::visible(heading);
         let widest = texts.iter().map(|text| text.width()).max().unwrap_or(0);
         let full = widest.max(heading.width()).max(1);
         let uncut = if has_only(&[Kind::Number, Kind::Null, Kind::Token]) { widest } else { 0 };

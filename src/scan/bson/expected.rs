@@ -2,7 +2,7 @@
 
 use std::marker::PhantomData;
 
-use crate::scan::vector::{Pattern, WIDTH, Window};
+use crate::base::vector::{Pattern, WIDTH, Window};
 use crate::value::bson::{self, Element, Elements};
 use crate::value::{Arena, join};
 

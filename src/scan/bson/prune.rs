@@ -11,12 +11,11 @@ use anyhow::{Error, Result};
 
 use super::expected::{Cursor, Expected, List, Padded};
 use super::{framed, misframed};
-use crate::plan::Needs;
-use crate::scan::chunk::Decoder;
+use crate::base::vector::{Window, call_for};
 use crate::scan::member::Member;
-use crate::scan::vector::{Window, call_for};
+use crate::scan::pick::Decoder;
 use crate::value::bson::{self, ARRAY, DOCUMENT, Element};
-use crate::value::{Arena, Builder, Document, Field, Value};
+use crate::value::{Arena, Builder, Document, Field, Needs, Value};
 
 /// How many headers are remembered, and how many containers in a row must differ before they are learned anew.
 const MOST_EXPECTED: usize = 64;

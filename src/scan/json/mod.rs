@@ -5,8 +5,8 @@
 mod number;
 mod parser;
 mod pass;
-mod place;
 mod split;
+mod state;
 mod steps;
 mod string;
 mod text;

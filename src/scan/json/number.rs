@@ -1,7 +1,9 @@
 //! JSON numbers: stepping over them, which checks their syntax, and reading them.
 
+#![allow(unsafe_op_in_unsafe_fn, reason = "the functions share one contract, which `Text` states")]
+
 use super::text::{Read, Text};
-use crate::scan::vector::Window;
+use crate::base::vector::Window;
 use crate::value::Value;
 
 /// Where the digits of a number start, and the ends of its whole part, its fraction and itself.
@@ -15,7 +17,7 @@ pub struct Number {
 impl<W: Window> Text<'_, W> {
     /// The high bit of each of the eight bytes at `at` that is no digit. Past a byte that is not ASCII, it may be wrong.
     #[inline(always)]
-    fn non_digits(self, at: usize) -> u64 {
+    unsafe fn non_digits(self, at: usize) -> u64 {
         // A word gives its answer sooner than a vector, and the next step waits for it.
         let values = u64::from_le_bytes(*self.chunk(at)) ^ 0x3030_3030_3030_3030;
         (values.wrapping_add(0x7676_7676_7676_7676) | values) & 0x8080_8080_8080_8080
@@ -23,7 +25,7 @@ impl<W: Window> Text<'_, W> {
 
     /// The end of the digits at `at`. `others` has the bytes after them that are no digits, in the word at `base`.
     #[inline(always)]
-    fn digits_end(self, at: usize, base: usize, others: u64) -> usize {
+    unsafe fn digits_end(self, at: usize, base: usize, others: u64) -> usize {
         if others != 0 {
             return base + others.trailing_zeros() as usize / 8;
         }
@@ -35,13 +37,13 @@ impl<W: Window> Text<'_, W> {
 
     #[cold]
     #[inline(never)]
-    fn skip_many_digits(self, at: usize) -> usize {
+    unsafe fn skip_many_digits(self, at: usize) -> usize {
         (at..self.end()).find(|at| !self.byte(*at).is_ascii_digit()).unwrap_or(at.max(self.end()))
     }
 
     /// Steps over the number at `at`.
     #[inline(always)]
-    pub fn skip_number(self, at: usize) -> Read<Number> {
+    pub unsafe fn skip_number(self, at: usize) -> Read<Number> {
         let some = |start, end| if end > start { Ok(end) } else { Err((start, "a digit")) };
         // The first byte is judged apart, so that finding the end need not wait for it.
         let (start, others) = (at + usize::from(self.byte(at) == b'-'), self.non_digits(at) & !0xff);
@@ -71,7 +73,7 @@ impl<W: Window> Text<'_, W> {
 
     /// Reads the number at `at`. An integer is an Int32 if it fits, else an Int64, else a double.
     #[inline(always)]
-    pub fn number(self, at: usize, out: &mut Value) -> Read {
+    pub unsafe fn number(self, at: usize, out: &mut Value) -> Read {
         let Number { start, whole, fraction, end } = self.skip_number(at)?;
         let is_negative = start > at;
         let (count, places) = (whole - start, fraction.wrapping_sub(whole + 1));
@@ -94,7 +96,7 @@ impl<W: Window> Text<'_, W> {
 
     /// The value of one to eight digits, with no branch on how many.
     #[inline(always)]
-    fn digits(self, at: usize, count: usize) -> u64 {
+    unsafe fn digits(self, at: usize, count: usize) -> u64 {
         let ones = u64::from_le_bytes(*self.chunk(at)) << (64 - 8 * count) & 0x0f0f_0f0f_0f0f_0f0f;
         let twos = ones.wrapping_mul(10 << 8 | 1) >> 8 & 0x00ff_00ff_00ff_00ff;
         let fours = twos.wrapping_mul(100 << 16 | 1) >> 16 & 0x0000_ffff_0000_ffff;

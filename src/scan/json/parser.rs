@@ -8,11 +8,10 @@ use super::pass::{Fault, Pass};
 use super::steps::Steps;
 use super::text::SLACK;
 use super::{Spot, unexpected};
-use crate::error::At;
-use crate::plan::Needs;
-use crate::scan::chunk::Decoder;
-use crate::scan::vector::Window;
-use crate::value::{Arena, Document, MAX_SIZE, join};
+use crate::base::error::At;
+use crate::base::vector::Window;
+use crate::scan::pick::Decoder;
+use crate::value::{Arena, Document, MAX_SIZE, Needs, join};
 
 pub struct Parser<'p> {
     steps: Steps<'p>,

@@ -2,18 +2,19 @@
 //!
 //! The grammar is in [`Pass::token`]. What that has read once is predicted from then on, by [`Steps`].
 
+#![allow(unsafe_op_in_unsafe_fn, reason = "the functions share one contract, which `Pass` states")]
+
 use std::num::NonZeroUsize;
 
 use anyhow::{Error, Result, anyhow};
 
-use super::place::Place;
+use super::state::State;
 use super::steps::{Action, Found, Id, NUMBER, Name, Steps, WORD};
 use super::text::{Read, Text};
-use crate::expr::array::Meter;
+use crate::base::vector::{WIDTH, Window, call_for};
 use crate::scan::member::Member;
-use crate::scan::vector::{WIDTH, Window, call_for};
 use crate::value::extended::{self, Setting};
-use crate::value::{Arena, Builder, Document, Field, MAX_DEPTH, Value, bson};
+use crate::value::{Arena, Builder, Document, Field, MAX_DEPTH, Meter, Value, bson};
 
 pub enum Fault {
     /// The offset, and what should have stood there.
@@ -22,6 +23,10 @@ pub enum Fault {
 }
 
 /// Each method takes an offset and gives the offset after what it read, or none after setting `fault`.
+///
+/// # Safety
+///
+/// Offsets and ids are those that `text` and `steps` have just given, and so keep their contracts.
 pub struct Pass<'s, 'p, 'a, W> {
     steps: &'s mut Steps<'p>,
     text: Text<'a, W>,
@@ -45,7 +50,8 @@ impl<'s, 'p, 'a, W: Window> Pass<'s, 'p, 'a, W> {
     ) -> Result<(Document<'a>, usize), Fault> {
         let (text, root, mut value) = (Text::<W>::new(padded), steps.root, Value::Null);
         let mut pass = Pass { steps, text, arena, name: &[], is_deep: false, fault: None };
-        let end = call_for!(W, Self::container::<Field>, &mut pass, 1, root, &mut value);
+        // SAFETY: the slack alone reaches past the first byte, and the root is always a current id.
+        let end = unsafe { call_for!(W, Self::container::<Field>, &mut pass, 1, root, &mut value) };
         if pass.is_deep {
             Meter::default().add(value).map_err(Fault::Other)?;
         }
@@ -80,7 +86,7 @@ impl<'s, 'p, 'a, W: Window> Pass<'s, 'p, 'a, W> {
 
     /// Builds the container whose content starts at `at`, for which `start` stands.
     #[inline(always)]
-    fn container<M: Member<'a>>(&mut self, mut at: usize, start: Id, out: &mut Value<'a>) -> End {
+    unsafe fn container<M: Member<'a>>(&mut self, mut at: usize, start: Id, out: &mut Value<'a>) -> End {
         let (text, mut id) = (self.text, start);
         let mut members = Builder::<M>::new(self.steps.get(start).width.into(), self.arena);
         loop {
@@ -145,7 +151,7 @@ impl<'s, 'p, 'a, W: Window> Pass<'s, 'p, 'a, W> {
     /// documents are logged as they came, so there a malformed wrapper is just a document.
     #[cold]
     #[inline(never)]
-    fn is_logged(&mut self, id: Id) -> bool {
+    unsafe fn is_logged(&mut self, id: Id) -> bool {
         let mut head = self.text.slice(0, self.text.end().min(200)).to_vec();
         head.retain(|byte| !byte.is_ascii_whitespace());
         let has = |part: &&str| memchr::memmem::find(&head, part.as_bytes()).is_some();
@@ -156,7 +162,7 @@ impl<'s, 'p, 'a, W: Window> Pass<'s, 'p, 'a, W> {
 
     /// The string after the step `id`, if it is kept, and its end.
     #[inline(always)]
-    fn string<const KEEP: bool>(&mut self, text: Text<'a, W>, id: Id, at: usize) -> Option<(&'a [u8], usize)> {
+    unsafe fn string<const KEEP: bool>(&mut self, text: Text<'a, W>, id: Id, at: usize) -> Option<(&'a [u8], usize)> {
         let length = self.steps.get(id).length.map(usize::from);
         if let Some(length) = length
             && text.has_length(at, length)
@@ -173,7 +179,12 @@ impl<'s, 'p, 'a, W: Window> Pass<'s, 'p, 'a, W> {
 
     /// The place for the value that follows the step `id`, which ends at `at`.
     #[inline(always)]
-    fn member<'m, M: Member<'a>>(&mut self, members: &'m mut Builder<'a, M>, id: Id, at: usize) -> &'m mut Value<'a> {
+    unsafe fn member<'m, M: Member<'a>>(
+        &mut self,
+        members: &'m mut Builder<'a, M>,
+        id: Id,
+        at: usize,
+    ) -> &'m mut Value<'a> {
         let name = || match self.steps.get(id).name {
             Name::Known(name) => name,
             Name::InText { back, size } => {
@@ -187,7 +198,7 @@ impl<'s, 'p, 'a, W: Window> Pass<'s, 'p, 'a, W> {
 
     /// Builds the container that the step `opener` opens.
     #[inline(always)]
-    fn inner<M: Member<'a>>(&mut self, at: usize, opener: Id, out: &mut Value<'a>) -> Option<usize> {
+    unsafe fn inner<M: Member<'a>>(&mut self, at: usize, opener: Id, out: &mut Value<'a>) -> Option<usize> {
         let step = self.steps.get(opener);
         let (inside, after) = (step.inside, step.to);
         let end = call_for!(W, Self::container::<M>, &mut *self, at, inside, out)?;
@@ -198,7 +209,7 @@ impl<'s, 'p, 'a, W: Window> Pass<'s, 'p, 'a, W> {
 
     /// Reads the step at `start` the long way, and learns it if it can.
     #[inline(always)]
-    fn unpredicted(&mut self, start: usize, previous: Id, (): ()) -> (Option<Id>, usize) {
+    unsafe fn unpredicted(&mut self, start: usize, previous: Id, (): ()) -> (Option<Id>, usize) {
         let (mut place, mut end) = (self.steps.get(previous).to, start);
         let found = loop {
             let Some((found, after)) = self.token(end, place) else { return (None, 0) };
@@ -216,7 +227,7 @@ impl<'s, 'p, 'a, W: Window> Pass<'s, 'p, 'a, W> {
 
     /// Where nothing can be learned, one step reaches to the next thing that is wanted.
     #[inline(always)]
-    fn up_to_wanted(&mut self, mut at: usize, previous: Id, (): ()) -> (Option<Id>, usize) {
+    unsafe fn up_to_wanted(&mut self, mut at: usize, previous: Id, (): ()) -> (Option<Id>, usize) {
         let (text, mut place) = (self.text, self.steps.get(previous).to);
         while let Some((found, after)) = self.token(at, place) {
             let skipped = match found.action {
@@ -233,7 +244,7 @@ impl<'s, 'p, 'a, W: Window> Pass<'s, 'p, 'a, W> {
     }
 
     #[inline(always)]
-    fn learn(&mut self, step: std::ops::Range<usize>, previous: Id, found: &Found<'p>) -> Option<Id> {
+    unsafe fn learn(&mut self, step: std::ops::Range<usize>, previous: Id, found: &Found<'p>) -> Option<Id> {
         if step.len() >= WIDTH || self.is_deep {
             return None;
         }
@@ -252,7 +263,7 @@ impl<'s, 'p, 'a, W: Window> Pass<'s, 'p, 'a, W> {
 
     /// Reads the end of a container, or all before the next value in it.
     #[inline(always)]
-    fn token(&mut self, at: usize, mut place: Place<'p>) -> Option<(Found<'p>, usize)> {
+    unsafe fn token(&mut self, at: usize, mut place: State<'p>) -> Option<(Found<'p>, usize)> {
         let (text, is_in_array) = (self.text, place.is_in_array());
         let plain = |action, to| Found { action, name: Name::Known(&[]), to, inside: None };
         let (mut at, next) = text.token(at);
@@ -300,7 +311,7 @@ impl<'s, 'p, 'a, W: Window> Pass<'s, 'p, 'a, W> {
 
     /// Reads a field's name and its colon.
     #[inline(always)]
-    fn name(&mut self, at: &mut usize) -> Option<&'a [u8]> {
+    unsafe fn name(&mut self, at: &mut usize) -> Option<&'a [u8]> {
         let (quote, first) = self.text.token(*at);
         if first != b'"' {
             return self.check(Err((quote, "a field name in double quotes")));

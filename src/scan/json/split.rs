@@ -5,11 +5,10 @@ use bstr::ByteSlice;
 
 use super::string::escaped;
 use super::{Context, Parser, Spot, next_document};
-use crate::plan::Needs;
-use crate::scan::chunk::Decoder;
-use crate::scan::vector::{HAS_WIDE, Narrow, WIDTH, Wide, Window, call_for};
+use crate::base::vector::{Narrow, Vectored, WIDTH, Window, call_for, with_widest};
+use crate::scan::pick::Decoder;
 use crate::syntax::Truncated;
-use crate::value::{Arena, MAX_SIZE};
+use crate::value::{Arena, MAX_SIZE, Needs};
 
 /// A boundary about `size` bytes after the one at `start`, or the end of `text`.
 pub fn cut(text: &[u8], start: usize, context: Context, mut size: usize) -> (usize, Context) {
@@ -53,10 +52,15 @@ fn last_line_of_its_own(text: &[u8]) -> Option<usize> {
 ///
 /// Gives nothing at all if the text has the quotes, comments or patterns of a shell.
 fn last_end(text: &[u8], context: Context) -> Option<Option<(usize, Context)>> {
-    match *HAS_WIDE {
-        true => call_for!(Wide, count_brackets::<Wide>, text, context, (), ()),
-        false => call_for!(Narrow, count_brackets::<Narrow>, text, context, (), ()),
+    struct Count<'t>(&'t [u8], Context);
+    impl Vectored for Count<'_> {
+        type Output = Option<Option<(usize, Context)>>;
+
+        fn run<W: Window>(self) -> Self::Output {
+            call_for!(W, count_brackets::<W>, self.0, self.1, (), ())
+        }
     }
+    with_widest(Count(text, context))
 }
 
 #[inline(always)]

@@ -7,15 +7,17 @@
 //! Each step waits to learn where the value before it ends. So where strings keep one length, as ids, dates and codes
 //! do, that is predicted too, and the processor runs ahead while it is confirmed.
 
+#![allow(unsafe_op_in_unsafe_fn, reason = "the functions share one contract, which `Id` states")]
+
 use std::hash::BuildHasher;
 use std::ops::RangeInclusive;
 use std::ptr::NonNull;
 
 use foldhash::fast::FixedState;
 
-use super::place::Place;
-use crate::plan::Needs;
-use crate::scan::vector::{Pattern, WIDTH, Window};
+use super::state::State;
+use crate::base::vector::{Pattern, WIDTH, Window};
+use crate::value::Needs;
 
 /// How many steps are remembered, since some collections use ids as keys.
 const CAPACITY: usize = 1024;
@@ -34,7 +36,7 @@ pub enum Action {
     SkipString,
     SkipNumber,
     SkipWord,
-    /// A container that is not wanted, for which the [`Place`] has no room.
+    /// A container that is not wanted, for which the [`State`] has no room.
     SkipContainer,
     String,
     Number,
@@ -60,6 +62,10 @@ pub enum Name {
 }
 
 /// The address of a [`Step`], so that going from one to the next is a single load.
+///
+/// # Safety
+///
+/// One that is passed to [`Steps`] must have come from the same, since its last review.
 #[derive(Clone, Copy, PartialEq)]
 pub struct Id(NonNull<()>);
 
@@ -79,7 +85,7 @@ pub struct Step<'p> {
     /// What stands for the start of the container that it opens.
     pub inside: Id,
     /// The place after it and its value.
-    pub to: Place<'p>,
+    pub to: State<'p>,
     from: [u64; 2],
 }
 
@@ -88,9 +94,9 @@ pub struct Step<'p> {
 pub struct Found<'p> {
     pub action: Action,
     pub name: Name,
-    pub to: Place<'p>,
+    pub to: State<'p>,
     /// The start of the container that it opens.
-    pub inside: Option<Place<'p>>,
+    pub inside: Option<State<'p>>,
 }
 
 pub struct Steps<'p> {
@@ -113,10 +119,10 @@ unsafe impl Send for Steps<'_> {}
 impl<'p> Steps<'p> {
     /// For documents of which `needs` is needed.
     pub fn new(needs: &'p Needs) -> Self {
-        Self::starting_at(Place::OUTSIDE.enter(false, Some(needs)), 0)
+        Self::starting_at(State::OUTSIDE.enter(false, Some(needs)), 0)
     }
 
-    fn starting_at(start: Place<'p>, debt: usize) -> Self {
+    fn starting_at(start: State<'p>, debt: usize) -> Self {
         let mut all = Vec::<Step>::with_capacity(CAPACITY + 1);
         let [unknown, inside, root] = [0, 1, 2].map(|at| address(&mut all, at));
         let blank = Step {
@@ -156,20 +162,19 @@ impl<'p> Steps<'p> {
         // Forgetting also makes room for the keys of later documents.
         if self.debt > HOPELESS || self.all.len() >= CAPACITY {
             let debt = if self.debt > HOPELESS { usize::MAX } else { self.debt };
-            *self = Self::starting_at(self.get(self.root).to, debt);
+            *self = Self::starting_at(self.all[2].to, debt);
         }
     }
 
     #[inline(always)]
-    pub fn get(&mut self, id: Id) -> &mut Step<'p> {
+    pub unsafe fn get(&mut self, id: Id) -> &mut Step<'p> {
         debug_assert!(id.0.addr().get().wrapping_sub(self.all.as_ptr().addr()) < self.all.len() * size_of::<Step>());
-        // SAFETY: ids are only made for steps that are there, steps never move, and no id outlives a review.
-        unsafe { id.0.cast().as_mut() }
+        id.0.cast().as_mut()
     }
 
     /// The step after `previous` with which `text` begins, if it is one of those seen there before.
     #[inline(always)]
-    pub fn predict<W: Window>(&mut self, previous: Id, text: W) -> Option<Id> {
+    pub unsafe fn predict<W: Window>(&mut self, previous: Id, text: W) -> Option<Id> {
         for at in 0..4 {
             let id = self.get(previous).next[at]?;
             if self.get(id).text.matches(text) {
@@ -181,7 +186,7 @@ impl<'p> Steps<'p> {
 
     /// Notes that the string after the step `id` did not have the length foreseen, but this one.
     #[cold]
-    pub fn revise_length(&mut self, id: Id, length: usize) {
+    pub unsafe fn revise_length(&mut self, id: Id, length: usize) {
         // A wrong guess costs about what ten right ones save.
         let patience = 4 + self.documents / 10;
         let step = self.get(id);
@@ -191,7 +196,7 @@ impl<'p> Steps<'p> {
 
     /// An id for a step that is used once, and is good until the next such call.
     #[inline(always)]
-    pub fn improvise(&mut self, found: Found<'p>) -> Id {
+    pub unsafe fn improvise(&mut self, found: Found<'p>) -> Id {
         self.debt = self.debt.saturating_add(MISS);
         let step = self.get(self.unknown);
         (step.action, step.name, step.to) = (found.action, found.name, found.to);
@@ -203,7 +208,13 @@ impl<'p> Steps<'p> {
 
     /// Notes that the first `size` bytes of `text` came after `previous`. None if there is no room for them.
     #[inline(always)]
-    pub fn learn<W: Window>(&mut self, previous: Id, text: &[u8; WIDTH], size: usize, found: Found<'p>) -> Option<Id> {
+    pub unsafe fn learn<W: Window>(
+        &mut self,
+        previous: Id,
+        text: &[u8; WIDTH],
+        size: usize,
+        found: Found<'p>,
+    ) -> Option<Id> {
         let from = self.get(previous).to.identity();
         let slot = FixedState::default().hash_one((from, &text[..size])) as usize % (2 * CAPACITY);
         // A second slot makes it rare for two steps to push each other out in turn.
@@ -223,7 +234,7 @@ impl<'p> Steps<'p> {
     }
 
     #[inline(never)]
-    fn add(&mut self, literal: &[u8], from: [u64; 2], found: Found<'p>, slot: usize) -> Option<Id> {
+    unsafe fn add(&mut self, literal: &[u8], from: [u64; 2], found: Found<'p>, slot: usize) -> Option<Id> {
         if self.all.len() >= CAPACITY {
             return None;
         }

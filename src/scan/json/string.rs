@@ -1,15 +1,17 @@
 //! JSON strings: stepping over them, which checks their syntax, and reading them.
 
+#![allow(unsafe_op_in_unsafe_fn, reason = "the functions share one contract, which `Text` states")]
+
 use std::hint::select_unpredictable;
 
 use super::text::{Read, Text};
-use crate::scan::vector::{WIDTH, Window, call_for};
+use crate::base::vector::{WIDTH, Window, call_for};
 use crate::value::Arena;
 
 impl<'a, W: Window> Text<'a, W> {
     /// Whether the string whose content starts at `at` has no escapes and this length, which is below two windows.
     #[inline(always)]
-    pub fn has_length(self, at: usize, length: usize) -> bool {
+    pub unsafe fn has_length(self, at: usize, length: usize) -> bool {
         let (whole, part) = (length & WIDTH, length % WIDTH);
         (whole == 0 || self.window(at).string_stops() == 0)
             && self.window(at + whole).string_stops() << (WIDTH - 1 - part) == 1 << (WIDTH - 1)
@@ -18,7 +20,7 @@ impl<'a, W: Window> Text<'a, W> {
 
     /// The closing quote of the string whose content starts at `at`, or else how far it is plain.
     #[inline(always)]
-    fn plain_end(self, mut at: usize) -> Result<usize, usize> {
+    unsafe fn plain_end(self, mut at: usize) -> Result<usize, usize> {
         loop {
             // The quotes are known sooner than the other stops, and the next step waits for them alone.
             let (quotes, stops) = (self.window(at).is(b'"').bits(), self.window(at).string_stops());
@@ -33,7 +35,7 @@ impl<'a, W: Window> Text<'a, W> {
 
     /// Steps over the string whose content starts at `at`.
     #[inline(always)]
-    pub fn skip_string(self, at: usize) -> Read {
+    pub unsafe fn skip_string(self, at: usize) -> Read {
         match self.plain_end(at) {
             Ok(quote) => Ok(quote + 1),
             Err(rest) => call_for!(W, Self::skip_escaped::<true>, self, rest, (), ()),
@@ -42,7 +44,7 @@ impl<'a, W: Window> Text<'a, W> {
 
     /// With `CHECKS`, it checks all the escapes in a window at once, since a branch for each would be mispredicted.
     #[inline(always)]
-    fn skip_escaped<const CHECKS: bool>(self, mut at: usize, (): (), (): ()) -> Read {
+    unsafe fn skip_escaped<const CHECKS: bool>(self, mut at: usize, (): (), (): ()) -> Read {
         const UNENDED: &str = "more of a string, or its closing quote";
         while !self.is_over(at) {
             let window = self.window(at);
@@ -73,7 +75,7 @@ impl<'a, W: Window> Text<'a, W> {
 
     /// The string whose content starts at `at`, and its end.
     #[inline(always)]
-    pub fn string(self, at: usize, arena: &'a Arena) -> Read<(&'a [u8], usize)> {
+    pub unsafe fn string(self, at: usize, arena: &'a Arena) -> Read<(&'a [u8], usize)> {
         match self.plain_end(at) {
             Ok(quote) => Ok((self.slice(at, quote), quote + 1)),
             Err(rest) => {
@@ -87,13 +89,13 @@ impl<'a, W: Window> Text<'a, W> {
     /// What is wrong with a string, in the same words as when it is stepped over.
     #[cold]
     #[inline(never)]
-    fn fault_in(self, at: usize) -> (usize, &'static str) {
+    unsafe fn fault_in(self, at: usize) -> (usize, &'static str) {
         call_for!(W, Self::skip_escaped::<true>, self, at, (), ()).err().unwrap_or((at, "a valid escape"))
     }
 
     /// None for a bad escape. A lone surrogate becomes U+FFFD, as in mongoimport.
     #[inline(always)]
-    fn unescape(self, mut at: usize, end: usize, arena: &'a Arena) -> Option<&'a [u8]> {
+    unsafe fn unescape(self, mut at: usize, end: usize, arena: &'a Arena) -> Option<&'a [u8]> {
         // No escape is shorter than what it stands for, and the extra room lets every copy be a whole window.
         let out = arena.alloc_slice_fill_copy(end - at + WIDTH + 4, 0);
         let mut size = 0;
@@ -129,14 +131,14 @@ impl<'a, W: Window> Text<'a, W> {
 
     /// The value of the `\uXXXX` at `at`.
     #[inline(always)]
-    fn code_unit(self, at: usize) -> Option<u32> {
+    unsafe fn code_unit(self, at: usize) -> Option<u32> {
         let [a, b, c, d] = self.chunk(at + 2).map(|digit| HEX[usize::from(digit)] as u32);
         Some(a << 12 | b << 8 | c << 4 | d).filter(|unit| *unit <= 0xffff)
     }
 
     /// The character that begins with the surrogate `high`, which ends at `at`, and its end.
     #[inline(always)]
-    fn surrogate(self, high: u32, at: usize) -> (u32, usize) {
+    unsafe fn surrogate(self, high: u32, at: usize) -> (u32, usize) {
         match self.code_unit(at) {
             Some(low) if self.chunk(at) == b"\\u" && high >> 10 == 0x36 && low >> 10 == 0x37 => {
                 (0x10000 + ((high & 0x3ff) << 10 | low & 0x3ff), at + 6)

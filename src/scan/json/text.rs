@@ -1,8 +1,10 @@
 //! The text of a JSON document, as the scanner looks at it.
 
+#![allow(unsafe_op_in_unsafe_fn, reason = "the functions share one contract, which `Text` states")]
+
 use std::marker::PhantomData;
 
-use crate::scan::vector::{WIDTH, Window};
+use crate::base::vector::{WIDTH, Window};
 use crate::value::Value;
 
 /// The end of what was read, or the place of a fault and what should have stood there.
@@ -13,8 +15,11 @@ pub const SLACK: usize = 8 * WIDTH;
 
 /// Text that is read without a bounds check per byte.
 ///
-/// Instead, every loop asks [`Self::is_over`] before it goes round again. Between two such checks a reader advances
-/// by less than [`SLACK`]: a window for a step, and two or three for a string or a number.
+/// # Safety
+///
+/// An offset that is passed in lies at most two windows past the end. So every loop asks [`Self::is_over`] before it
+/// goes round again, and between two such checks a reader advances by less than [`SLACK`]: a window for a step, and two
+/// or three for a string or a number.
 #[derive(Clone, Copy)]
 pub struct Text<'a, W> {
     start: *const u8,
@@ -41,30 +46,29 @@ impl<'a, W: Window> Text<'a, W> {
     }
 
     #[inline(always)]
-    pub fn slice(self, start: usize, end: usize) -> &'a [u8] {
+    pub unsafe fn slice(self, start: usize, end: usize) -> &'a [u8] {
         debug_assert!(start <= end && end <= self.end + SLACK);
-        // SAFETY: readers stay within the slack, as the type's comment sets out.
-        unsafe { std::slice::from_raw_parts(self.start.add(start), end - start) }
+        std::slice::from_raw_parts(self.start.add(start), end - start)
     }
 
     #[inline(always)]
-    pub fn chunk<const N: usize>(self, at: usize) -> &'a [u8; N] {
+    pub unsafe fn chunk<const N: usize>(self, at: usize) -> &'a [u8; N] {
         &self.slice(at, at + N).as_chunks().0[0]
     }
 
     #[inline(always)]
-    pub fn byte(self, at: usize) -> u8 {
+    pub unsafe fn byte(self, at: usize) -> u8 {
         self.chunk::<1>(at)[0]
     }
 
     #[inline(always)]
-    pub fn window(self, at: usize) -> W {
+    pub unsafe fn window(self, at: usize) -> W {
         W::new(self.chunk(at))
     }
 
     /// The first byte from `at` on that is no space, and its place. Past the end it is zero.
     #[inline(always)]
-    pub fn token(self, mut at: usize) -> (usize, u8) {
+    pub unsafe fn token(self, mut at: usize) -> (usize, u8) {
         while !self.is_over(at) {
             match self.byte(at) {
                 byte if byte <= b' ' && matches!(byte, b' ' | b'\n' | b'\t' | b'\r') => at += 1,
@@ -76,7 +80,7 @@ impl<'a, W: Window> Text<'a, W> {
 
     /// The `true`, `false` or `null` at `at`, and its end. Which it is would be mispredicted, so nothing branches on it.
     #[inline(always)]
-    pub fn word(self, at: usize) -> Read<(Value<'static>, usize)> {
+    pub unsafe fn word(self, at: usize) -> Read<(Value<'static>, usize)> {
         let (start, rest) = (self.chunk(at), self.chunk(at + 1));
         let (is_true, is_false, is_null) = (start == b"true", (start == b"fals") & (rest == b"alse"), start == b"null");
         match u8::from(is_true) + u8::from(is_false) + u8::from(is_null) {

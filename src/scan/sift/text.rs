@@ -7,11 +7,10 @@ use anyhow::{Error, Result};
 use bstr::ByteSlice;
 
 use super::{BEHIND, Ending, Fault, Grammar, Seen, Step, before};
-use crate::plan::Needs;
-use crate::scan::chunk::Decoder;
+use crate::base::vector::{Narrow, Vectored, Window, with_widest};
 use crate::scan::json::{self, Context, Parser, Spot};
-use crate::scan::vector::{HAS_WIDE, Narrow, Wide};
-use crate::value::{Arena, Document};
+use crate::scan::pick::Decoder;
+use crate::value::{Arena, Document, Needs};
 
 pub struct Text {
     checker: Parser<'static>,
@@ -55,10 +54,7 @@ impl Text {
 
     fn end_of(&mut self, text: &[u8], start: usize) -> Result<usize> {
         self.arena.reset();
-        let decoded = match *HAS_WIDE {
-            true => self.checker.decode::<Wide>(text, start..text.len(), &self.arena),
-            false => self.checker.decode::<Narrow>(text, start..text.len(), &self.arena),
-        };
+        let decoded = with_widest(Check(&mut self.checker, text, start, &self.arena));
         Ok(decoded?.1)
     }
 
@@ -178,5 +174,16 @@ fn ending(last: &[u8], after: &[u8]) -> Ending {
         [b'}'] | [b'}', b',' | b'}' | b']' | b'\r' | b'\n', ..] => Ending::Overrun,
         [b',', field @ ..] if goes_on(field.trim_ascii_start()) => Ending::Overrun,
         _ => Ending::Garbage,
+    }
+}
+
+/// Decodes the document at an offset.
+struct Check<'c, 'a>(&'c mut Parser<'static>, &'a [u8], usize, &'a Arena);
+
+impl<'a> Vectored for Check<'_, 'a> {
+    type Output = anyhow::Result<(Document<'a>, usize)>;
+
+    fn run<W: Window>(self) -> Self::Output {
+        self.0.decode::<W>(self.1, self.2..self.1.len(), self.3)
     }
 }

@@ -12,7 +12,8 @@ pub use elements::{Elements, head, size_rule};
 pub use tagged::{equals_tagged, split_tagged, take_tagged};
 pub use write::{size, write_document, write_item, write_lent, write_snugly, write_tagged, write_value};
 
-use super::{Array, Binary, CodeWithScope, DbPointer, Decimal, Document, Field, MAX_DEPTH, Regex, Value, same_bytes};
+use super::{Array, Binary, CodeWithScope, DbPointer, Decimal, Document, Field, MAX_DEPTH, Regex, Value};
+use crate::base::bytes::same_bytes;
 
 pub const EMPTY: &[u8] = &[5, 0, 0, 0, 0];
 pub const DOCUMENT: u8 = 3;

@@ -1,7 +1,8 @@
 //! Reading values that [`super::write_tagged`] wrote: the form of our own buffers and spill files.
 
 use super::{DOCUMENT, length, read_value, value_size};
-use crate::value::{Collation, Field, Value, View, equal, same_bytes};
+use crate::base::bytes::same_bytes;
+use crate::value::{Collation, Field, Value, View, equal};
 
 /// Takes a value off the front of `bytes`.
 #[inline(always)]

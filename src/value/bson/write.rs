@@ -3,10 +3,8 @@
 use std::cell::RefCell;
 
 use super::type_code;
-use crate::value::bytes::append_long;
-use crate::value::{
-    Array, Binary, CodeWithScope, DbPointer, Document, Regex, Value, View, append_between, digits, fill,
-};
+use crate::base::bytes::{append_between, append_long, fill};
+use crate::value::{Array, Binary, CodeWithScope, DbPointer, Document, Regex, Value, View, digits};
 
 /// Appends the value's bytes, without its type.
 #[inline]

@@ -1,0 +1,284 @@
+//! Aggregation expressions: a tree of closures, compiled once and evaluated per document.
+//!
+//! An operator is a row in its family's table and a short function that compiles it.
+
+mod args;
+pub mod array;
+mod compile;
+pub mod convert;
+pub mod date;
+pub mod logic;
+pub mod number;
+pub mod object;
+
+pub mod set;
+pub mod string;
+pub mod variable;
+
+use anyhow::{Result, bail};
+
+pub use args::Prepared;
+
+use crate::base::error::blame_operator;
+use crate::lang::plan::Compiler;
+use crate::lang::table::{Entry, Kind, Table};
+use crate::value::{Arena, Array, Bindings, Builder, Document, Field, Needs, Path, Row, Spec, Value, Variable};
+
+pub type Build = fn(&mut Compiler, Spec) -> Result<Expr>;
+pub type Operator = Entry<Build>;
+
+pub static OPERATORS: Table<Build> = Table {
+    kind: Kind::Expression,
+    families: &[
+        ("Logic and comparison", logic::OPERATORS),
+        ("Arithmetic", number::ARITHMETIC),
+        ("Trigonometry", number::TRIGONOMETRY),
+        ("Bits, hashes and vectors", number::OTHERS),
+        ("Strings", string::OPERATORS),
+        ("Regular expressions", string::PATTERNS),
+        ("Dates", date::OPERATORS),
+        ("Arrays", array::OPERATORS),
+        ("Summaries of arrays", crate::lang::accumulate::EXPRESSIONS),
+        ("Sets", set::OPERATORS),
+        ("Documents", object::OPERATORS),
+        ("Types", convert::OPERATORS),
+        ("Variables", variable::OPERATORS),
+        ("JavaScript", crate::lang::script::EXPRESSIONS),
+    ],
+};
+
+// A tag of its own is quicker to test than one hidden in a field.
+#[derive(Default)]
+#[repr(u8)]
+pub enum Expr {
+    /// An optional argument that was left out. It evaluates to a missing value.
+    #[default]
+    Absent,
+    Constant(Spec),
+    /// A path in the current document; the empty one is `$$ROOT`.
+    Field(Path),
+    Variable(Variable, Path),
+    Array(Vec<Expr>),
+    Document(Vec<(&'static [u8], Expr)>),
+    Call(Call),
+}
+
+pub struct Call {
+    /// The operator, for errors. The compiler fills it in.
+    pub name: &'static str,
+    /// Everything that `run` evaluates, so that the planner can see it.
+    pub args: Vec<Expr>,
+    run: Box<Run>,
+    traits: Traits,
+}
+
+/// What an operator tells the compiler and the planner about a call.
+#[derive(Default)]
+struct Traits {
+    /// It may give another value each time, so it is never folded or moved.
+    is_volatile: bool,
+    /// MongoDB runs it only on documents, so bad constants in a branch that is never taken raise no error.
+    is_deferred: bool,
+    /// It looks at the types and lengths of its arguments, not into the documents they hold.
+    is_shallow: bool,
+    /// The fields of its result are those of its arguments.
+    merges_fields: bool,
+    relation: Option<Relation>,
+}
+
+/// What a call of two arguments tests, where a join can find the answers by hashing.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Relation {
+    Equals,
+    /// The first is an item of the second.
+    IsIn,
+}
+
+type Run = dyn for<'a> Fn(&Call, &Row<'a>) -> Result<Value<'a>> + Send + Sync;
+
+impl Expr {
+    /// An operator that evaluates its own arguments, as it needs them.
+    pub fn lazy(
+        args: impl Into<Vec<Self>>,
+        run: impl for<'a> Fn(&[Self], &Row<'a>) -> Result<Value<'a>> + Send + Sync + 'static,
+    ) -> Self {
+        let run: Box<Run> =
+            Box::new(move |call, row| run(&call.args, row).map_err(|error| blame_operator(error, call.name)));
+        Self::Call(Call { name: "", args: args.into(), run, traits: Traits::default() })
+    }
+
+    /// An operator on the values of a fixed number of arguments.
+    pub fn strict<const N: usize>(
+        args: [Self; N],
+        run: impl for<'a> Fn([Value<'a>; N], &'a Arena) -> Result<Value<'a>> + Send + Sync + 'static,
+    ) -> Self {
+        Self::lazy(args, move |args, row| {
+            let mut values = [Value::Missing; N];
+            for (value, arg) in values.iter_mut().zip(args) {
+                *value = arg.eval(row)?;
+            }
+            run(values, row.arena)
+        })
+    }
+
+    fn marked(mut self, mark: impl FnOnce(&mut Traits)) -> Self {
+        if let Self::Call(call) = &mut self {
+            mark(&mut call.traits);
+        }
+        self
+    }
+
+    // Each of these sets one of a call's `Traits`.
+
+    pub fn volatile(self) -> Self {
+        self.marked(|traits| traits.is_volatile = true)
+    }
+
+    fn deferred(self) -> Self {
+        self.marked(|traits| traits.is_deferred = true)
+    }
+
+    pub fn shallow(self) -> Self {
+        self.marked(|traits| traits.is_shallow = true)
+    }
+
+    fn merging_fields(self) -> Self {
+        self.marked(|traits| traits.merges_fields = true)
+    }
+
+    fn testing(self, relation: Option<Relation>) -> Self {
+        self.marked(|traits| traits.relation = relation)
+    }
+
+    /// What it tests, and of which two expressions.
+    pub fn relation(&self) -> Option<(Relation, &Self, &Self)> {
+        let Self::Call(Call { args, traits, .. }) = self else { return None };
+        Some((traits.relation?, args.first()?, args.get(1)?))
+    }
+
+    #[inline(always)]
+    pub fn eval<'a>(&self, row: &Row<'a>) -> Result<Value<'a>> {
+        self.lend(row, &mut Value::Missing).copied()
+    }
+
+    /// The value where it already lies, or else in `room`.
+    #[inline(always)]
+    pub fn lend<'r, 'a>(&'r self, row: &Row<'a>, room: &'r mut Value<'a>) -> Result<&'r Value<'a>> {
+        match self {
+            Self::Field(path) => Ok(path.find(row.document, row.arena)),
+            Self::Constant(value) => Ok(value),
+            _ => {
+                let outcome = match self {
+                    Self::Call(call) => (call.run)(call, row),
+                    _ => self.eval_compound(row),
+                };
+                *room = outcome?;
+                Ok(room)
+            }
+        }
+    }
+
+    /// As [`Self::lend`], for the few loops in which the call to find a field would show.
+    #[inline(always)]
+    pub fn lend_at_once<'r, 'a>(&'r self, row: &Row<'a>, room: &'r mut Value<'a>) -> Result<&'r Value<'a>> {
+        match self {
+            Self::Field(path) => Ok(path.find_at_once(row.document, row.arena)),
+            _ => self.lend(row, room),
+        }
+    }
+
+    #[inline(never)]
+    fn eval_compound<'a>(&self, row: &Row<'a>) -> Result<Value<'a>> {
+        match self {
+            Self::Variable(variable, path) => match row.bindings.get(*variable) {
+                Value::Missing if *variable == Variable::SOURCE => bail!("$$SOURCE {}", variable::SOURCE_IS_GONE),
+                value => Ok(path.read(value, row.arena)),
+            },
+            Self::Array(items) => {
+                let values = row.arena.alloc_slice_fill_copy(items.len(), Value::Null);
+                for (value, item) in values.iter_mut().zip(items) {
+                    *value = item.eval(row)?.or_null();
+                }
+                Ok(Array::new(values).into())
+            }
+            Self::Document(fields) => {
+                let mut built = Builder::new(fields.len(), row.arena);
+                for (name, expr) in fields {
+                    built.push(Field { name, value: expr.eval(row)? });
+                }
+                Ok(Document::new(built.finish()).into())
+            }
+            Self::Absent => Ok(Value::Missing),
+            Self::Constant(_) | Self::Field(_) | Self::Call(_) => self.eval(row),
+        }
+    }
+
+    pub fn is_absent(&self) -> bool {
+        matches!(self, Self::Absent)
+    }
+
+    /// The value, if it is the same for every document. That of an absent argument is missing.
+    pub fn constant(&self) -> Option<Spec> {
+        match self {
+            Self::Absent => Some(Value::Missing),
+            Self::Constant(value) => Some(*value),
+            _ => None,
+        }
+    }
+
+    fn children(&self) -> Vec<&Self> {
+        match self {
+            Self::Array(items) | Self::Call(Call { args: items, .. }) => items.iter().collect(),
+            Self::Document(fields) => fields.iter().map(|(_, expr)| expr).collect(),
+            _ => Vec::new(),
+        }
+    }
+
+    /// Whether `test` holds for this expression or any inside it.
+    pub fn any(&self, test: &impl Fn(&Self) -> bool) -> bool {
+        test(self) || self.children().iter().any(|child| child.any(test))
+    }
+
+    /// Whether it depends on the current document: its fields, or where it is from.
+    pub fn reads_document(&self) -> bool {
+        self.any(&|expr| matches!(expr, Self::Field(_) | Self::Variable(Variable::SOURCE, _)))
+    }
+
+    /// Whether it reads a variable that does not come with the document.
+    pub fn reads_variables(&self) -> bool {
+        self.any(&|expr| matches!(expr, Self::Variable(variable, _) if *variable != Variable::SOURCE))
+    }
+
+    pub fn is_volatile(&self) -> bool {
+        self.any(&|expr| matches!(expr, Self::Call(call) if call.traits.is_volatile))
+    }
+
+    /// Whether evaluating it can raise an error.
+    pub fn can_fail(&self) -> bool {
+        self.any(&|expr| matches!(expr, Self::Call(_)))
+    }
+
+    /// Adds the paths that it reads in the current document.
+    pub fn add_needs(&self, needs: &mut Needs) {
+        if let Self::Field(path) = self {
+            return needs.add(&path.0);
+        }
+        for child in self.children() {
+            match (self, child) {
+                (Self::Call(call), Self::Field(path)) if call.traits.is_shallow => {
+                    needs.add_under(&path.0, Needs::default())
+                }
+                _ => child.add_needs(needs),
+            }
+        }
+    }
+
+    /// Computes now what is the same for every document.
+    pub fn fold(self, arena: &'static Arena) -> Result<Self> {
+        let is_leaf = matches!(self, Self::Absent | Self::Constant(_) | Self::Field(_) | Self::Variable(..));
+        if is_leaf || self.children().iter().any(|child| child.constant().is_none()) || self.is_volatile() {
+            return Ok(self);
+        }
+        self.eval(&Row::new(Document::EMPTY, arena, Bindings::default())).map(Self::Constant)
+    }
+}
