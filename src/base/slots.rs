@@ -23,7 +23,7 @@ fn tag(hash: u64) -> u32 {
 }
 
 impl<T: Copy + Default> Slots<T> {
-    /// While it is small, this keeps many more slots than items, so that most look-ups end at their first.
+    /// This keeps many more slots than items, so that most look-ups end at their first.
     pub fn sparse() -> Self {
         Self { slots: Vec::new(), count: 0, is_sparse: true }
     }
@@ -51,6 +51,12 @@ impl<T: Copy + Default> Slots<T> {
         prefetch_at(&self.slots, self.wrap(tag(hash) as usize), 1);
     }
 
+    /// Whatever is in the slot at which a look-up starts, which is usually the item with this hash.
+    #[inline(always)]
+    pub fn first(&self, hash: u64) -> T {
+        self.slots.get(self.wrap(tag(hash) as usize)).map_or_else(T::default, |slot| slot.1)
+    }
+
     /// The first item with this hash that passes `is_it`.
     #[inline(always)]
     pub fn find(&self, hash: u64, is_it: impl Fn(T) -> bool) -> Option<T> {
@@ -67,7 +73,11 @@ impl<T: Copy + Default> Slots<T> {
     /// Adds an item that is not there yet.
     #[inline]
     pub fn insert(&mut self, hash: u64, item: T) {
-        let eighths = if self.is_sparse && self.slots.len() < 2048 { 1 } else { 5 };
+        let eighths = match self.slots.len() {
+            ..2048 if self.is_sparse => 1,
+            _ if self.is_sparse => 3,
+            _ => 5,
+        };
         if 8 * self.count >= eighths * self.slots.len() {
             self.grow();
         }

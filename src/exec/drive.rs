@@ -8,7 +8,7 @@ use anyhow::{Error, Result};
 use super::{Audit, Env, Guess, Stream, Task};
 use crate::base::error::{Enough, blame};
 use crate::base::{Turns, lock};
-use crate::value::Row;
+use crate::value::{Batch, Row};
 
 /// The end of a stream. Each task fills a part of its own, and the parts are committed in input order.
 ///
@@ -21,6 +21,12 @@ pub trait Sink: Sync {
     /// `position` grows with the row's place in the stream, with gaps. Returns whether the part is full: it is
     /// then committed as soon as its turn comes, and the task goes on with a new one.
     fn push(&self, part: &mut Self::Part, row: &Row, position: u64) -> Result<bool>;
+
+    /// As [`Self::push`], for documents whose positions count up from `first`.
+    #[inline]
+    fn push_batch(&self, part: &mut Self::Part, batch: &mut Batch, first: u64) -> bool {
+        batch.each_until(|at, row| self.push(part, row, first + at as u64))
+    }
 
     /// The last work on a part that runs in parallel.
     fn seal(&self, _part: &mut Self::Part) -> Result<()> {
@@ -116,12 +122,15 @@ impl<'p, S: Sink, T: Iterator<Item = Task<'p>>> Drain<'_, 'p, S, T> {
     fn run(&self, index: u64, Task { run, guess, .. }: Task<'p>) -> Finished<'p, S::Part> {
         let mut part = self.sink.start();
         let mut position = index << ROW_BITS;
-        let outcome = run(&mut |row| {
-            position += 1;
-            match self.sink.push(&mut part, row, position) {
-                Ok(false) => Ok(()),
-                Ok(true) => self.commit_early(index, &mut part, guess.as_deref()),
-                Err(error) => Err(blame(error, self.label)),
+        let outcome = run(&mut |batch| {
+            let is_full = self.sink.push_batch(&mut part, batch, position + 1);
+            position += batch.len() as u64;
+            batch.map_fault(|error| blame(error, self.label));
+            if is_full
+                && batch.fault.is_none()
+                && let Err(error) = self.commit_early(index, &mut part, guess.as_deref())
+            {
+                batch.fail(batch.len() - 1, error);
             }
         });
         let sealed = self.sink.seal(&mut part).map_err(|error| blame(error, self.label));

@@ -71,7 +71,8 @@ pub struct Runtime {
 impl Runtime {
     /// The runtime lives as long as the process.
     pub fn start(options: Options) -> Env<'static> {
-        let (threads, budget) = (threads::count(options.threads), Budget::new(options.memory));
+        let budget = Budget::new(options.memory);
+        let threads = threads::count(options.threads, budget.limit);
         let (stats, audit) = Default::default();
         let runtime = Box::leak(Box::new(Self { options, threads, budget, stats, audit, pool: Once::new() }));
         Env { runtime, bindings: Bindings::default(), label: "", threads, is_nested: false, first_task: 0 }
@@ -93,6 +94,11 @@ impl Runtime {
     /// The most bytes that one task should read or hold.
     pub fn task_limit(&self) -> usize {
         self.options.task_size.unwrap_or((self.budget.limit / (32 * self.threads)).clamp(64 << 10, 16 << 20))
+    }
+
+    /// The bytes of a task whose documents are condensed: the more it reads, the more of them share a group.
+    pub fn large_task_size(&self) -> usize {
+        self.options.task_size.unwrap_or((self.budget.limit / (128 * self.threads)).clamp(self.task_size(), 32 << 20))
     }
 
     /// The bytes of an ordinary task: enough to hide its overhead, and few enough to stay in cache.

@@ -8,10 +8,10 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use anyhow::Result;
 
-use super::{Emit, Env, Stream, Task};
+use super::{Env, Stream, Task};
 use crate::base::Turns;
 use crate::base::error::Enough;
-use crate::value::{Arena, Document, Row};
+use crate::value::{Arena, Batch, Document, Pass, Row};
 
 /// The documents of a stream are numbered from 0, and those in `skip..end` pass.
 struct Slicer {
@@ -37,56 +37,55 @@ impl<'p> Stream<'p> {
             _ => {
                 let (task, slicer, turn) = (self.0.next()?, Arc::clone(&slicer), turns.next()?);
                 let (bindings, guess) = (task.bindings, task.guess.clone());
-                Some(Task { run: Box::new(move |emit| slicer.pass(turn, task, emit)), bindings, guess })
+                Some(Task { run: Box::new(move |pass| slicer.pass(turn, task, pass)), bindings, guess })
             }
         }))
     }
 }
 
 impl Slicer {
-    fn keeps(&self, number: u64) -> bool {
-        (self.skip..self.end).contains(&number)
-    }
-
-    fn pass(&self, turn: u64, Task { run, bindings, guess }: Task, emit: Emit) -> Result<()> {
+    fn pass(&self, turn: u64, Task { run, bindings, guess }: Task, pass: Pass) -> Result<()> {
         // The number of the task's first document. A task whose output is void might as well lie past the end.
         let wait_for_start = || {
             self.turns.wait_for(turn);
             if guess.as_ref().is_none_or(|guess| guess.holds()) { self.counted.load(Relaxed) } else { self.end }
         };
-        let release = |held: Vec<Document>, start: u64, emit: Emit| {
-            let mut scratch = Arena::new();
-            (start..self.end).zip(held).filter(|(number, _)| self.keeps(*number)).try_for_each(|(_, document)| {
-                scratch.reset();
-                emit(&Row::new(document, &scratch, bindings))
-            })
+        // Sends those of `documents` that pass, given the number of the first.
+        let send = |documents: &[Document], first: u64, shared: &Row, pass: Pass| {
+            let [from, to] =
+                [self.skip, self.end].map(|end| end.saturating_sub(first).min(documents.len() as u64) as usize);
+            Batch::offer(&documents[from..to], shared, pass).map_err(|(_, error)| error)
         };
-
+        let copies = Arena::new();
+        let release = |held: Vec<Document>, start: u64, pass: Pass| {
+            send(&held, start, &Row::new(Document::EMPTY, &copies, bindings), pass)
+        };
         let mut start = (self.turns.due() == Some(turn)).then(wait_for_start);
-        let (copies, mut held, mut count, mut sent) = (Arena::new(), Vec::new(), 0, Ok(()));
-        let produced = run(&mut |row| {
+        let (mut held, mut count, mut sent) = (Vec::new(), 0, Ok(()));
+        let produced = run(&mut |batch| {
+            let room = self.end.saturating_sub(start.unwrap_or(0).saturating_add(count));
+            batch.keep(room.clamp(1, Batch::MOST as u64) as usize);
             match start {
-                Some(start) if self.keeps(start.saturating_add(count)) => sent = emit(row),
-                Some(_) => {}
+                Some(start) => sent = send(batch.documents, start.saturating_add(count), &batch.shared, pass),
                 None => {
-                    held.push(row.document.copy_into(&copies));
+                    held.extend(batch.documents.iter().map(|document| document.copy_into(&copies)));
                     if copies.allocated_bytes() > self.capacity {
-                        sent = release(std::mem::take(&mut held), *start.insert(wait_for_start()), emit);
+                        sent = release(std::mem::take(&mut held), *start.insert(wait_for_start()), pass);
                     }
                 }
             }
-            count += 1;
-            let wants_more = sent.is_ok() && start.unwrap_or(0).saturating_add(count) < self.end;
-            if wants_more { Ok(()) } else { Err(Enough.into()) }
+            count += batch.len() as u64;
+            if sent.is_err() || start.unwrap_or(0).saturating_add(count) >= self.end {
+                batch.fail(batch.len() - 1, Enough.into());
+            }
         });
-
         let start = start.unwrap_or_else(wait_for_start);
         if start < self.end {
             self.counted.store(start + count, Relaxed);
         }
         self.turns.end();
         sent?;
-        release(held, start, emit)?;
+        release(held, start, pass)?;
         if start.saturating_add(count) >= self.end { Ok(()) } else { produced }
     }
 }

@@ -7,14 +7,14 @@ use anyhow::Result;
 
 use super::Env;
 use crate::base::error::blame;
-use crate::value::{Bindings, Row};
+use crate::value::{Batch, Bindings, Builder, Document, Pass, Row};
 
-/// Where a task sends each document. An error from it must be passed back at once.
+/// Where work that makes a document at a time sends each. An error from it must be passed back at once.
 pub type Emit<'e> = &'e mut dyn FnMut(&Row) -> Result<()>;
 
 /// Some consecutive documents, produced on whichever thread takes the task.
 pub struct Task<'p> {
-    pub run: Box<dyn FnOnce(Emit) -> Result<()> + Send + 'p>,
+    pub run: Box<dyn FnOnce(Pass) -> Result<()> + Send + 'p>,
     /// The variables of every row that it emits.
     pub bindings: Bindings<'p>,
     /// For a task that had to guess where its first document starts.
@@ -30,7 +30,11 @@ pub trait Guess: Send + Sync {
 impl<'p> Task<'p> {
     /// Errors that arise in `run` are blamed on `env`'s stage.
     pub fn new(env: Env<'p>, run: impl FnOnce(Emit) -> Result<()> + Send + 'p) -> Self {
-        let run = Box::new(move |emit: Emit| run(emit).map_err(|error| blame(error, env.label)));
+        Self::of_batches(env, move |pass| run(&mut |row| Batch::offer_row(row, pass)))
+    }
+
+    pub fn of_batches(env: Env<'p>, run: impl FnOnce(Pass) -> Result<()> + Send + 'p) -> Self {
+        let run = Box::new(move |pass: Pass| run(pass).map_err(|error| blame(error, env.label)));
         Self { run, bindings: env.bindings, guess: None }
     }
 }
@@ -65,12 +69,43 @@ impl<'p> Stream<'p> {
         }))
     }
 
-    /// Passes each document through `apply`, which emits any number in its place.
-    pub fn transform(self, env: Env<'p>, apply: impl Fn(&Row, Emit) -> Result<()> + Copy + Send + 'p) -> Self {
+    /// Gives each batch to `apply`, which passes on any number in its place.
+    pub fn transform_batches(self, env: Env<'p>, apply: impl Fn(&mut Batch, Pass) + Copy + Send + 'p) -> Self {
         Self::new(self.0.map(move |Task { run, bindings, guess }| {
-            let run = move |emit: Emit| run(&mut |row| apply(row, emit).map_err(|error| blame(error, env.label)));
+            let run = move |pass: Pass| {
+                run(&mut |batch| {
+                    apply(batch, pass);
+                    batch.map_fault(|error| blame(error, env.label));
+                })
+            };
             Task { run: Box::new(run), bindings, guess }
         }))
+    }
+
+    /// Gives each row to `apply`, which emits any number in its place, each as a batch of one.
+    pub fn transform(self, env: Env<'p>, apply: impl Fn(&Row, Emit) -> Result<()> + Copy + Send + 'p) -> Self {
+        self.transform_batches(env, move |batch, pass| {
+            batch.each(|_, row| apply(row, &mut |row| Batch::offer_row(row, pass)));
+        })
+    }
+
+    /// Puts what `apply` gives, if anything, in the place of each document.
+    pub fn filter_map(
+        self,
+        env: Env<'p>,
+        apply: impl for<'a> Fn(&Row<'a>) -> Result<Option<Document<'a>>> + Copy + Send + 'p,
+    ) -> Self {
+        self.transform_batches(env, move |batch, pass| {
+            let (mut results, mut origins) = (Builder::new(batch.len(), batch.shared.arena), [0; Batch::MOST]);
+            batch.each(|at, row| {
+                if let Some(result) = apply(row)? {
+                    origins[results.items().len()] = at as u8;
+                    results.push(result);
+                }
+                Ok(())
+            });
+            batch.forward(results.finish(), |at| origins[at].into(), pass);
+        })
     }
 
     /// Sets `flag` at the first document.
@@ -83,16 +118,20 @@ impl<'p> Stream<'p> {
         })
     }
 
-    /// Shows `see` the rows of the tasks that start while `is_wanted`. The other tasks run as if it were not there.
-    pub fn peeking(self, is_wanted: impl Fn() -> bool + Send + 'p, see: impl Fn(&Row) + Copy + Send + 'p) -> Self {
+    /// Shows `see` the documents of the tasks that start while `is_wanted`. The other tasks run as if it were not there.
+    pub fn peeking(
+        self,
+        is_wanted: impl Fn() -> bool + Send + 'p,
+        see: impl Fn(&[Document]) + Copy + Send + 'p,
+    ) -> Self {
         Self::new(self.0.map(move |task| {
             if !is_wanted() {
                 return task;
             }
-            let run = move |emit: Emit| {
-                (task.run)(&mut |row| {
-                    see(row);
-                    emit(row)
+            let run = move |pass: Pass| {
+                (task.run)(&mut |batch| {
+                    see(batch.documents);
+                    pass(batch);
                 })
             };
             Task { run: Box::new(run), ..task }
@@ -105,9 +144,13 @@ impl<'p> Stream<'p> {
 
     /// Runs every task on this thread, straight into `emit`.
     pub fn for_each(self, emit: Emit) -> Result<()> {
+        self.pass_all(&mut |batch| batch.each(|_, row| emit(row)))
+    }
+
+    pub fn pass_all(self, pass: Pass) -> Result<()> {
         let holds = |guess: &Option<Arc<dyn Guess + 'p>>| guess.as_ref().is_none_or(|guess| guess.holds());
         for Task { run, guess, .. } in self.0.filter(|task| holds(&task.guess)) {
-            let outcome = run(emit);
+            let outcome = run(pass);
             // Asking again reports what the task has read.
             holds(&guess);
             outcome?;

@@ -2,10 +2,15 @@
 
 use std::sync::mpsc::{Sender, channel};
 
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+
 use super::memory::address_limit;
 
 /// Room for the deepest nesting that the limits allow, in any build.
 pub const STACK_SIZE: usize = 64 << 20;
+
+/// What a thread needs of the budget, for its tasks, its tables and what the allocator keeps for it.
+const LEAST_SHARE: usize = 16 << 20;
 
 /// A thread that has started and waits for its work, so that the work is not lost if there is no thread to be had.
 pub struct Spare(Sender<Box<dyn FnOnce() + Send>>);
@@ -23,15 +28,19 @@ impl Spare {
     }
 }
 
-/// `wanted`, or one per core, but no more than have their stacks in a quarter of what the process may map.
-pub fn count(wanted: Option<u16>) -> usize {
+/// `wanted`, or one per core, but no more than `budget` can feed, or have their stacks in a quarter of what the process
+/// may map.
+pub fn count(wanted: Option<u16>, budget: usize) -> usize {
     let cores = || std::thread::available_parallelism().map_or(1, usize::from);
     let most = address_limit().map_or(usize::MAX, |limit| limit / 4 / STACK_SIZE);
-    wanted.map_or_else(cores, usize::from).min(most).max(1)
+    wanted.map_or_else(cores, usize::from).min(most).min((budget / LEAST_SHARE).max(4)).max(1)
 }
 
 /// Gives rayon as many of `count` threads as will start, or else this one.
 pub fn start_pool(count: usize) {
+    // Each may hold spill files open, and the usual soft limit is there only for programs that use `select`.
+    let files = getrlimit(Resource::Nofile);
+    _ = setrlimit(Resource::Nofile, Rlimit { current: files.maximum, ..files });
     let mut spares: Vec<_> = std::iter::from_fn(Spare::start).take(count).collect();
     let pool = rayon::ThreadPoolBuilder::new().num_threads(spares.len().max(1));
     let pool = if spares.is_empty() { pool.use_current_thread() } else { pool };

@@ -29,8 +29,8 @@ pub fn stream<'p>(
         if bundle.is_empty() {
             return Some(stream_feeds(std::iter::once(feeds.next()?.1), reading, env).0);
         }
-        let task = Task::new(Env { label: "", ..env }, move |emit| {
-            stream_feeds(bundle.into_iter(), reading, env).for_each(emit)
+        let task = Task::of_batches(Env { label: "", ..env }, move |pass| {
+            stream_feeds(bundle.into_iter(), reading, env).pass_all(pass)
         });
         Some(Box::new(std::iter::once(task)))
     };

@@ -10,9 +10,9 @@ use super::sift::Stretch;
 use super::{FeedScan, bson};
 use crate::base::error::{Enough, message};
 use crate::base::vector::{Vectored, Window, with_widest};
-use crate::exec::{Emit, Env, Stats};
+use crate::exec::{Env, Stats};
 use crate::input::Format;
-use crate::value::Arena;
+use crate::value::{Arena, Batch, Pass};
 
 /// The documents that begin in `range`.
 pub struct Chunk<'a> {
@@ -56,16 +56,16 @@ enum ByFormat<'p> {
     Text(Box<Picker<'p, json::Parser<'p>>>),
 }
 
-struct Scan<'x, 's, 'p>(&'x mut Scanner<'s, 'p>, &'x Chunk<'x>, Emit<'x>);
+struct Scan<'x, 's, 'p>(&'x mut Scanner<'s, 'p>, &'x Chunk<'x>, Pass<'x>);
 
 impl Vectored for Scan<'_, '_, '_> {
     type Output = Result<usize>;
 
     fn run<W: Window>(self) -> Result<usize> {
-        let Self(Scanner { visitor, picker }, chunk, emit) = self;
+        let Self(Scanner { visitor, picker }, chunk, pass) = self;
         match picker {
-            ByFormat::Bson(picker) => visitor.scan_bson::<W>(picker, chunk, emit),
-            ByFormat::Text(picker) => visitor.scan_text::<W>(picker, chunk, emit),
+            ByFormat::Bson(picker) => visitor.scan_bson::<W>(picker, chunk, pass),
+            ByFormat::Text(picker) => visitor.scan_text::<W>(picker, chunk, pass),
         }
     }
 }
@@ -80,20 +80,20 @@ impl<'s, 'p> Scanner<'s, 'p> {
     }
 
     /// Gives the offset at which the last document ended, which in BSON may be past the range.
-    pub fn scan(&mut self, chunk: &Chunk, emit: Emit) -> Result<usize> {
-        let end = with_widest(Scan(self, chunk, emit))?;
+    pub fn scan(&mut self, chunk: &Chunk, pass: Pass) -> Result<usize> {
+        let end = with_widest(Scan(self, chunk, pass))?;
         self.visitor.tally.bytes += end - chunk.range.start;
         Ok(end)
     }
 
     /// Reads the sound ones of `stretches`, which lie in the bytes of `chunk`, and notes the others.
-    pub fn scan_sifted(&mut self, mut chunk: Chunk, stretches: Vec<Stretch>, emit: Emit) -> Result<()> {
+    pub fn scan_sifted(&mut self, mut chunk: Chunk, stretches: Vec<Stretch>, pass: Pass) -> Result<()> {
         let bytes = self.visitor.tally.bytes + chunk.range.len();
         for stretch in stretches {
             match stretch {
                 Stretch::Sound(range) => {
                     chunk.range = range;
-                    self.scan(&chunk, emit)?;
+                    self.scan(&chunk, pass)?;
                 }
                 Stretch::Damaged(at, error) => self.visitor.recover(Fault::Damage(error), &chunk, at)?,
             }
@@ -115,11 +115,11 @@ impl<'p> Visitor<'_, 'p> {
         &mut self,
         picker: &mut Picker<'p, bson::Pruner<'p>>,
         chunk: &Chunk,
-        emit: Emit,
+        pass: Pass,
     ) -> Result<usize> {
         let (bytes, mut at) = (chunk.bytes, chunk.range.start);
         let mut next = |at: &mut usize| Ok(*at < chunk.range.end);
-        while let Err(fault) = self.visit::<W>(picker, (bytes, bytes.len()), &mut at, &mut next, emit) {
+        while let Err(fault) = self.visit::<W>(picker, (bytes, bytes.len()), &mut at, &mut next, pass) {
             self.recover(fault, chunk, at)?;
             at += bson::framed(bytes, at).map_or(bytes.len() - at, <[u8]>::len);
         }
@@ -131,7 +131,7 @@ impl<'p> Visitor<'_, 'p> {
         &mut self,
         picker: &mut Picker<'p, json::Parser<'p>>,
         chunk: &Chunk,
-        emit: Emit,
+        pass: Pass,
     ) -> Result<usize> {
         let (text, mut at, mut context) = (&chunk.bytes[..chunk.range.end], chunk.range.start, chunk.context);
         while let Err(fault) = self.visit::<W>(
@@ -139,7 +139,7 @@ impl<'p> Visitor<'_, 'p> {
             (chunk.bytes, text.len()),
             &mut at,
             &mut |at| json::next_document(text, at, &mut context),
-            emit,
+            pass,
         ) {
             self.recover(fault, chunk, at)?;
             // The syntax has been sifted, so the fault lies in the value of a wrapper.
@@ -160,7 +160,7 @@ impl<'p> Visitor<'_, 'p> {
         (bytes, end): (&[u8], usize),
         at: &mut usize,
         next: &mut impl FnMut(&mut usize) -> Result<bool>,
-        emit: Emit,
+        pass: Pass,
     ) -> Result<(), Fault> {
         loop {
             self.arena.reset();
@@ -168,8 +168,9 @@ impl<'p> Visitor<'_, 'p> {
             let has_more = picker.fill::<W>(&mut batch, (bytes, end), at, next);
             self.tally.documents += picker.read - read_before;
             self.source.reading.prefetcher.iter().for_each(|prefetch| prefetch(batch.documents()));
-            for (document, start) in batch.documents().iter().zip(batch.starts) {
-                emit(&batch.row.with_document(*document)).inspect_err(|_| *at = start).map_err(Fault::Pipeline)?;
+            if let Err((failed, error)) = Batch::offer(batch.documents(), &batch.row, pass) {
+                *at = batch.starts[failed];
+                return Err(Fault::Pipeline(error));
             }
             if !has_more? {
                 return Ok(());

@@ -16,8 +16,9 @@ use super::json::{self, Context};
 use super::mapping::Mapping;
 use super::{FeedScan, Tasks, bson};
 use crate::base::lock;
-use crate::exec::{Emit, Guess, Task};
+use crate::exec::{Guess, Task};
 use crate::input::Format;
+use crate::value::Pass;
 
 /// Tasks start this small and double, so that the first results come at once.
 const FIRST_TASK: usize = 64 << 10;
@@ -31,7 +32,7 @@ pub fn tasks<'p>(mapping: Mapping, range: Range<usize>, source: Arc<FeedScan<'p>
         file.cut(index + 1)?;
         let piece = Arc::new(Piece { file: Arc::clone(&file), index, tally: Mutex::default() });
         let guess = Some(Arc::clone(&piece) as Arc<dyn Guess>);
-        Some(Task { guess, ..Task::new(file.source.env, move |emit| piece.scan(emit)) })
+        Some(Task { guess, ..Task::of_batches(file.source.env, move |pass| piece.scan(pass)) })
     }))
 }
 
@@ -120,7 +121,7 @@ struct Piece<'p> {
 }
 
 impl Piece<'_> {
-    fn scan(&self, emit: Emit) -> Result<()> {
+    fn scan(&self, pass: Pass) -> Result<()> {
         let (file, tally) = (&*self.file, &mut Tally::default());
         file.release_behind(self.index);
         let mut scanner = Scanner::new(&file.source, tally);
@@ -131,7 +132,7 @@ impl Piece<'_> {
                 let next = (stop.offset < bytes.len()).then_some(stop.context);
                 let chunk = Chunk { bytes, range: start..stop.offset, context, next, bytes_before: 0, lines_before: 0 };
                 file.mapping.load(start..stop.offset.max(start));
-                offset = scanner.scan(&chunk, emit)?;
+                offset = scanner.scan(&chunk, pass)?;
                 if offset == stop.offset {
                     lock(&file.cuts)[self.index].landed = Some(index);
                     break;

@@ -98,7 +98,7 @@ impl<'p> FeedScan<'p> {
     }
 
     fn task_size(&self) -> usize {
-        if self.reading.large_tasks { self.env.runtime.task_limit().min(4 << 20) } else { self.env.runtime.task_size() }
+        if self.reading.large_tasks { self.env.runtime.large_task_size() } else { self.env.runtime.task_size() }
     }
 }
 

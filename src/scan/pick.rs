@@ -7,14 +7,13 @@ use anyhow::{Error, Result};
 use super::Reading;
 use super::top::Leaders;
 use crate::base::vector::{Window, prefetch_at};
-use crate::value::{Arena, Bindings, Document, Needs, Row};
+use crate::value::{Arena, Batch, Bindings, Document, Needs, Row};
 
 /// How far ahead of the scan memory is asked for. The processor's own prefetcher stops at each page's end.
 const LOOK_AHEAD: usize = 2048;
 
-/// How many documents are decoded before they go down the pipeline, unless they fill so many bytes first.
-const BATCH: usize = 24;
-const BATCH_SIZE: usize = 12 << 10;
+/// The input at which a batch is full, however few its documents.
+const BATCH_SIZE: usize = 32 << 10;
 
 /// Decodes what some [`Needs`] ask for.
 pub trait Decoder<'p> {
@@ -37,8 +36,8 @@ pub enum Fault {
 /// Some wanted documents, and where each starts.
 pub struct Picked<'a> {
     pub row: Row<'a>,
-    documents: [Document<'a>; BATCH],
-    pub starts: [usize; BATCH],
+    documents: [Document<'a>; Batch::MOST],
+    pub starts: [usize; Batch::MOST],
     count: usize,
 }
 
@@ -46,7 +45,7 @@ impl<'a> Picked<'a> {
     #[inline(always)]
     pub fn new(arena: &'a Arena, bindings: Bindings<'a>) -> Self {
         let row = Row::new(Document::EMPTY, arena, bindings);
-        Self { row, documents: [Document::EMPTY; BATCH], starts: [0; BATCH], count: 0 }
+        Self { row, documents: [Document::EMPTY; Batch::MOST], starts: [0; Batch::MOST], count: 0 }
     }
 
     pub fn documents(&self) -> &[Document<'a>] {
@@ -89,7 +88,7 @@ impl<'p, D: Decoder<'p>> Picker<'p, D> {
             _ => (decoder, None),
         };
         let (arena, batch_end) = (batch.row.arena, *at + BATCH_SIZE);
-        while batch.count < BATCH && *at < batch_end {
+        while batch.count < Batch::MOST && *at < batch_end {
             if !next(at).map_err(Fault::Damage)? {
                 return Ok(false);
             }

@@ -13,8 +13,9 @@ use super::chunk::{Chunk, Scanner, Tally};
 use super::json::Context;
 use super::splitter::{Block, Content, READ_SIZE, Spares, Splitter};
 use crate::base::lock;
-use crate::exec::{Emit, Env, Guess, Spare, Task};
+use crate::exec::{Env, Guess, Spare, Task};
 use crate::input::Format;
+use crate::value::Pass;
 
 /// After this long with no input, an empty task lets the run notice that it has failed or has enough.
 const PATIENCE: Duration = Duration::from_millis(50);
@@ -89,9 +90,9 @@ impl<'p> Iterator for Piped<'p> {
         let (source, spares) = (Arc::clone(&self.source), Arc::clone(&self.spares));
         let report = Arc::new(Report::new(source.env));
         let guess = Some(Arc::clone(&report) as Arc<dyn Guess>);
-        let task = Task::new(source.env, move |emit| {
+        let task = Task::of_batches(source.env, move |pass| {
             let mut tally = Tally::default();
-            let outcome = scan(batch, &mut Scanner::new(&source, &mut tally), &source, &spares, emit);
+            let outcome = scan(batch, &mut Scanner::new(&source, &mut tally), &source, &spares, pass);
             *lock(&report.tally) = tally;
             outcome
         });
@@ -123,7 +124,7 @@ fn scan(
     scanner: &mut Scanner,
     source: &FeedScan,
     spares: &Spares,
-    emit: Emit,
+    pass: Pass,
 ) -> Result<()> {
     for block in batch {
         let Block { buffer, size, content, bytes_before, lines_before } =
@@ -133,10 +134,10 @@ fn scan(
             Content::Documents(context, next) => {
                 // A decoder is quicker with bytes to spare, but they must not complete a document that is cut.
                 let bytes = if source.format == Format::Text || next.is_some() { &buffer } else { &buffer[..size] };
-                scanner.scan(&chunk(bytes, context, next), emit)?;
+                scanner.scan(&chunk(bytes, context, next), pass)?;
             }
             Content::Sifted(stretches) => {
-                scanner.scan_sifted(chunk(&buffer, Context::Loose, Some(Context::Loose)), stretches, emit)?;
+                scanner.scan_sifted(chunk(&buffer, Context::Loose, Some(Context::Loose)), stretches, pass)?;
             }
         }
         if !buffer.is_empty() {

@@ -82,9 +82,9 @@ impl Progress {
         if lock(&self.bar).is_none() || to_file().is_ok_and(|file| file.is_file()) {
             return results;
         }
-        results.transform(env, move |row, emit| {
+        results.transform_batches(env, move |batch, pass| {
             self.clear();
-            emit(row)
+            pass(batch);
         })
     }
 }

@@ -31,14 +31,14 @@ fn of_word(word: u64) -> u64 {
 }
 
 #[inline(always)]
-fn chain(earlier: u64, next: u64) -> u64 {
+pub fn chain(earlier: u64, next: u64) -> u64 {
     FixedState::with_seed(0).hash_one((earlier, next))
 }
 
 #[inline(never)]
 fn of_other(value: &Value, collation: Collation) -> u64 {
     match *value {
-        Value::Null => of_word(u64::MAX / 3),
+        Value::Null | Value::Missing | Value::Undefined => of_word(u64::MAX / 3),
         Value::Long(n) | Value::Date(n) => of_word(n as u64),
         Value::Double(x) => of_double(x),
         Value::Bool(truth) => of_word(truth.into()),

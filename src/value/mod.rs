@@ -3,6 +3,7 @@
 //! A [`Value`] is small and `Copy`, and borrows from a mapped file or from an [`Arena`]. Text is bytes, since
 //! real dumps hold invalid UTF-8 that must pass through.
 
+mod batch;
 pub mod bson;
 mod builder;
 
@@ -22,10 +23,12 @@ mod order;
 mod owned;
 mod path;
 mod row;
+mod scratch;
 mod sort_key;
 
 use std::fmt;
 
+pub use batch::{Batch, Pass};
 pub use builder::Builder;
 
 pub use collation::Collation;
@@ -36,8 +39,9 @@ pub use named::named;
 pub use needs::Needs;
 pub use order::{compare, compare_numbers, equal};
 pub use owned::OwnedValue;
-pub use path::Path;
+pub use path::{Opened, Path};
 pub use row::{Bindings, Row, Variable};
+pub use scratch::{used, with_scratch};
 pub use sort_key::SortKey;
 
 use crate::base::bytes::{SHORT, copy_short};

@@ -49,12 +49,6 @@ impl Path {
     /// As [`Self::read`], in a document.
     #[inline(never)]
     pub fn find<'a>(&self, document: Document<'a>, arena: &'a Arena) -> &'a Value<'a> {
-        self.find_at_once(document, arena)
-    }
-
-    /// As [`Self::find`], without a call in the usual case.
-    #[inline(always)]
-    pub fn find_at_once<'a>(&self, document: Document<'a>, arena: &'a Arena) -> &'a Value<'a> {
         match follow(&self.0, document) {
             Ok(value) => value,
             Err((rest, document)) => read_into(rest, document, arena),
@@ -68,6 +62,25 @@ impl Path {
         lend(&self.0, document)
     }
 
+    /// As [`Self::find`], in each of `documents`.
+    pub fn column<'a>(&self, documents: &[Document<'a>], arena: &'a Arena) -> &'a mut [Value<'a>] {
+        #[inline(always)]
+        fn fill<'a>(names: &[&[u8]], documents: &[Document<'a>], arena: &'a Arena) -> &'a mut [Value<'a>] {
+            let find = |document| follow(names, document).unwrap_or_else(|(rest, inner)| read_into(rest, inner, arena));
+            arena.alloc_slice_fill_with(
+                documents.len(),
+                #[inline(always)]
+                |at| *find(documents[at]),
+            )
+        }
+        // A copy of the loop for each common length keeps the names in registers.
+        match self.0[..] {
+            [name] => fill(&[name], documents, arena),
+            [outer, inner] => fill(&[outer, inner], documents, arena),
+            _ => fill(&self.0, documents, arena),
+        }
+    }
+
     /// The value reached through documents alone: an array on the way gives nothing.
     #[inline]
     pub fn get<'a>(&self, document: Document<'a>) -> Value<'a> {
@@ -78,7 +91,14 @@ impl Path {
     /// Prepares for setting one value after another here.
     #[inline(always)]
     pub fn open<'a>(&'a self, document: Document<'a>, arena: &'a Arena) -> Opened<'a> {
-        let (fields, place) = document.copy_with(self.0[0], arena);
+        let found = match document.view() {
+            View::Built(fields) => fields.iter().position(|it| same_name(it.name, self.0[0])).map(|at| (fields, at)),
+            View::Raw(_) => None,
+        };
+        let (fields, place) = found.unwrap_or_else(|| {
+            let (fields, place) = document.copy_with(self.0[0], arena);
+            (fields, place)
+        });
         Opened { fields, place, rest: &self.0[1..] }
     }
 
@@ -92,9 +112,9 @@ impl Path {
     }
 }
 
-/// A document whose top level is copied already, so that a field there can be set in place.
+/// A document in which the place of a path's first name has been found.
 pub struct Opened<'a> {
-    fields: &'a mut [Field<'a>],
+    fields: &'a [Field<'a>],
     place: usize,
     rest: &'a [&'static [u8]],
 }
@@ -102,14 +122,20 @@ pub struct Opened<'a> {
 impl<'a> Opened<'a> {
     /// As [`Path::set`].
     #[inline(always)]
-    pub fn with<'s>(&'s mut self, value: Value<'a>, arena: &'s Arena) -> Document<'s> {
-        if !self.rest.is_empty() {
-            let top = self.fields[self.place];
-            let inner = set(self.rest, top.value.as_document().unwrap_or(Document::EMPTY), value, arena);
-            return Document::new(self.fields).with(top.name, inner.into(), arena);
-        }
-        self.fields[self.place].value = value;
-        Document::new(self.fields)
+    pub fn with<'s>(&self, value: Value<'s>, arena: &'s Arena) -> Document<'s>
+    where
+        'a: 's,
+    {
+        let fields: &mut [Field<'s>] = match self.fields {
+            [only] => arena.alloc([*only]),
+            fields => arena.alloc_slice_copy(fields),
+        };
+        let old = &mut fields[self.place].value;
+        *old = match self.rest {
+            [] => value,
+            rest => set(rest, old.as_document().unwrap_or(Document::EMPTY), value, arena).into(),
+        };
+        Document::new(fields)
     }
 }
 

@@ -1,16 +1,19 @@
 //! An accumulator's states for many groups, behind one dynamic call.
 
-use anyhow::Result;
+use anyhow::{Error, Result};
 
 use super::Accumulator;
-use crate::value::{Arena, Value};
+use crate::value::{Arena, Value, bson};
 
 /// The states of one accumulator for many groups, side by side and numbered from zero.
 pub trait Column: Send {
     /// Starts the next group.
     fn push(&mut self, parameter: Value) -> Result<()>;
-    fn add(&mut self, group: usize, value: &Value) -> Result<()>;
-    fn merge(&mut self, group: usize, saved: &Value) -> Result<()>;
+    /// Adds each value to its group, unless there is no such group. An error comes with its place.
+    fn add_all(&mut self, groups: &[u32], values: &[Value]) -> Result<(), (usize, Error)>;
+
+    /// The same for the tagged value at the front of each of `tails`, which is a saved state where that says so.
+    fn fold_all(&mut self, groups: &[u32], tails: &mut [(bool, &[u8])]) -> Result<(), (usize, Error)>;
     fn save<'a>(&'a mut self, group: usize, arena: &'a Arena) -> Result<Value<'a>>;
     fn finish<'a>(&'a mut self, group: usize, arena: &'a Arena) -> Result<Value<'a>>;
     /// Asks for the states of some groups ahead of their use.
@@ -43,6 +46,17 @@ struct States<'p, A: Accumulator> {
 }
 
 impl<A: Accumulator> States<'_, A> {
+    #[inline(always)]
+    fn add(&mut self, group: usize, value: &Value) -> Result<()> {
+        let is_done = self.states.get_mut(group).is_none_or(|state| self.accumulator.add_plainly(state, value));
+        if is_done { Ok(()) } else { self.add_counting(group, value) }
+    }
+
+    #[inline(never)]
+    fn merge(&mut self, group: usize, saved: &Value) -> Result<()> {
+        self.update(group, |accumulator, state| accumulator.merge(state, *saved))
+    }
+
     #[inline(never)]
     fn add_counting(&mut self, group: usize, value: &Value) -> Result<()> {
         self.update(group, |accumulator, state| accumulator.add(state, *value))
@@ -66,13 +80,19 @@ impl<A: Accumulator> Column for States<'_, A> {
         Ok(())
     }
 
-    fn add(&mut self, group: usize, value: &Value) -> Result<()> {
-        let is_done = self.states.get_mut(group).is_some_and(|state| self.accumulator.add_plainly(state, value));
-        if is_done { Ok(()) } else { self.add_counting(group, value) }
+    fn add_all(&mut self, groups: &[u32], values: &[Value]) -> Result<(), (usize, Error)> {
+        for (at, (group, value)) in groups.iter().zip(values).enumerate() {
+            self.add(*group as usize, value).map_err(|error| (at, error))?;
+        }
+        Ok(())
     }
 
-    fn merge(&mut self, group: usize, saved: &Value) -> Result<()> {
-        self.update(group, |accumulator, state| accumulator.merge(state, *saved))
+    fn fold_all(&mut self, groups: &[u32], tails: &mut [(bool, &[u8])]) -> Result<(), (usize, Error)> {
+        for (at, (group, (is_saved, tail))) in groups.iter().zip(tails).enumerate() {
+            let (group, value) = (*group as usize, bson::take_tagged(tail));
+            if *is_saved { self.merge(group, &value) } else { self.add(group, &value) }.map_err(|error| (at, error))?;
+        }
+        Ok(())
     }
 
     fn save<'a>(&'a mut self, group: usize, arena: &'a Arena) -> Result<Value<'a>> {

@@ -5,18 +5,18 @@ use std::cmp::Ordering;
 use anyhow::Result;
 
 use super::{Accumulator, Role};
-use crate::value::{Arena, Collation, OwnedValue, Value, bson, compare};
+use crate::value::{Arena, Collation, Spec, Value, bson, compare};
 
 /// A value that is often replaced, so its buffer is used again. It starts out missing.
 #[derive(Clone)]
 pub enum Slot {
-    Inline(OwnedValue),
+    Scalar(Spec),
     Tagged(Vec<u8>),
 }
 
 impl Default for Slot {
     fn default() -> Self {
-        Self::Inline(OwnedValue::default())
+        Self::Scalar(Value::Missing)
     }
 }
 
@@ -24,24 +24,24 @@ impl Slot {
     #[inline]
     pub fn get(&self) -> Value<'_> {
         match self {
-            Self::Inline(value) => value.get(),
+            Self::Scalar(value) => *value,
             Self::Tagged(bytes) => bson::read_value(bytes[0], &bytes[1..]),
         }
     }
 
     #[inline]
     pub fn set(&mut self, value: Value) {
-        match (&mut *self, value) {
+        match (&mut *self, value.detached()) {
             (Self::Tagged(bytes), _) => {
                 bytes.clear();
                 bson::write_snugly(value, bytes);
             }
-            (_, Value::String(_) | Value::Document(_) | Value::Array(_) | Value::Binary(_)) => {
+            (_, Some(scalar)) => *self = Self::Scalar(scalar),
+            (_, None) => {
                 let mut bytes = Vec::new();
                 bson::write_snugly(value, &mut bytes);
                 *self = Self::Tagged(bytes);
             }
-            _ => *self = Self::Inline(OwnedValue::new(value)),
         }
     }
 
@@ -56,7 +56,7 @@ impl Slot {
     #[inline]
     fn heap_size(&self) -> usize {
         match self {
-            Self::Inline(value) => value.heap_size(),
+            Self::Scalar(_) => 0,
             Self::Tagged(bytes) => bytes.capacity(),
         }
     }
@@ -87,6 +87,14 @@ impl<P: Pick> Accumulator for P {
             slot.set(value);
         }
         Ok(())
+    }
+
+    #[inline(always)]
+    fn add_plainly(&self, slot: &mut Slot, value: &Value) -> bool {
+        let Slot::Scalar(kept) = slot else { return false };
+        let Some(value) = value.detached() else { return false };
+        *kept = self.replacement(*kept, value).unwrap_or(*kept);
+        true
     }
 
     fn save<'a>(&self, slot: &'a mut Slot, _: &'a Arena) -> Result<Value<'a>> {

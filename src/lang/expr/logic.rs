@@ -99,13 +99,21 @@ fn connective<const DECISIVE: bool>(c: &mut Compiler, spec: Spec) -> Result<Expr
 
 fn equality<const EQUAL: bool>(c: &mut Compiler, spec: Spec) -> Result<Expr> {
     let collation = c.collation;
-    let test = Expr::strict(c.exactly(spec)?, move |[a, b], _| Ok(Value::Bool(equal(a, b, collation) == EQUAL)));
+    let test = infallible(c.exactly(spec)?, move |[a, b]| Value::Bool(equal(*a, *b, collation) == EQUAL));
     Ok(test.testing(EQUAL.then_some(Relation::Equals)))
 }
 
-fn comparison(c: &mut Compiler, spec: Spec, answer: impl Fn(Ordering) -> Spec + Send + Sync + 'static) -> Result<Expr> {
+fn comparison(
+    c: &mut Compiler,
+    spec: Spec,
+    answer: impl Fn(Ordering) -> Spec + Copy + Send + Sync + 'static,
+) -> Result<Expr> {
     let collation = c.collation;
-    Ok(Expr::strict(c.exactly(spec)?, move |[a, b], _| Ok(answer(compare(a, b, collation)))))
+    Ok(infallible(c.exactly(spec)?, move |[a, b]| answer(compare(*a, *b, collation))))
+}
+
+fn infallible(args: [Expr; 2], test: impl Fn([&Value; 2]) -> Spec + Copy + Send + Sync + 'static) -> Expr {
+    Expr::strict(args, move |[a, b], _| Ok(test([&a, &b]))).with_kernel(move |args| Some(test(args)))
 }
 
 fn cond(c: &mut Compiler, spec: Spec) -> Result<Expr> {
@@ -118,7 +126,8 @@ fn cond(c: &mut Compiler, spec: Spec) -> Result<Expr> {
         Some(_) => otherwise,
         None => Expr::lazy([test, then, otherwise], |args, row| {
             args[if args[0].eval(row)?.is_true() { 1 } else { 2 }].eval(row)
-        }),
+        })
+        .with_kernel(|[test, then, otherwise]| Some(if test.is_true() { *then } else { *otherwise })),
     })
 }
 
@@ -171,5 +180,6 @@ fn if_null(c: &mut Compiler, spec: Spec) -> Result<Expr> {
             }
         }
         Ok(value)
-    }))
+    })
+    .with_kernel(|[first, second]| Some(if first.is_nullish() { *second } else { *first })))
 }

@@ -4,6 +4,7 @@
 
 mod args;
 pub mod array;
+mod column;
 mod compile;
 pub mod convert;
 pub mod date;
@@ -69,6 +70,7 @@ pub struct Call {
     /// Everything that `run` evaluates, so that the planner can see it.
     pub args: Vec<Expr>,
     run: Box<Run>,
+    kernel: Option<Box<column::Kernel>>,
     traits: Traits,
 }
 
@@ -104,7 +106,7 @@ impl Expr {
     ) -> Self {
         let run: Box<Run> =
             Box::new(move |call, row| run(&call.args, row).map_err(|error| blame_operator(error, call.name)));
-        Self::Call(Call { name: "", args: args.into(), run, traits: Traits::default() })
+        Self::Call(Call { name: "", args: args.into(), run, kernel: None, traits: Traits::default() })
     }
 
     /// An operator on the values of a fixed number of arguments.
@@ -175,15 +177,6 @@ impl Expr {
                 *room = outcome?;
                 Ok(room)
             }
-        }
-    }
-
-    /// As [`Self::lend`], for the few loops in which the call to find a field would show.
-    #[inline(always)]
-    pub fn lend_at_once<'r, 'a>(&'r self, row: &Row<'a>, room: &'r mut Value<'a>) -> Result<&'r Value<'a>> {
-        match self {
-            Self::Field(path) => Ok(path.find_at_once(row.document, row.arena)),
-            _ => self.lend(row, room),
         }
     }
 

@@ -57,7 +57,7 @@ pub struct Match(pub Filter);
 
 impl Stage for Match {
     fn run<'p>(&'p self, input: Stream<'p>, env: Env<'p>) -> Result<Stream<'p>> {
-        Ok(input.transform(env, |row, emit| if self.0.matches(row)? { emit(row) } else { Ok(()) }))
+        Ok(input.filter_map(env, |row| Ok(self.0.matches(row)?.then_some(row.document))))
     }
 
     fn flow(&self) -> Flow {

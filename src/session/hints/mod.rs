@@ -47,7 +47,10 @@ impl Watch {
         let mut steps = plan.pipeline.steps.iter().zip(&self.steps);
         steps.try_fold(input.noting(&self.early_passed), |input, (step, watched)| {
             let Some((survey, passed)) = watched else { return step.run(input, env) };
-            let input = input.peeking(|| !passed.load(Relaxed) && survey.is_open(), |row| survey.see(row.document));
+            let input = input.peeking(
+                || !passed.load(Relaxed) && survey.is_open(),
+                |documents| documents.iter().for_each(|document| survey.see(*document)),
+            );
             Ok(step.run(input, env)?.noting(passed))
         })
     }

@@ -1,8 +1,8 @@
 //! Reading values that [`super::write_tagged`] wrote: the form of our own buffers and spill files.
 
-use super::{DOCUMENT, length, read_value, value_size};
+use super::{length, read_value, value_size};
 use crate::base::bytes::same_bytes;
-use crate::value::{Collation, Field, Value, View, equal};
+use crate::value::{Collation, Value, equal};
 
 /// Takes a value off the front of `bytes`.
 #[inline(always)]
@@ -29,11 +29,15 @@ pub fn split_tagged(bytes: &[u8]) -> (&[u8], &[u8]) {
     bytes.split_at(1 + value_size(bytes[0], &bytes[1..]).unwrap_or(0))
 }
 
-/// Whether the value at the front of `bytes` equals `value`.
+/// What follows the value at the front of `bytes`, if that equals `value`. A missing one equals only its like.
+#[inline(always)]
+pub fn after_equal<'b>(bytes: &'b [u8], value: &Value, collation: Collation) -> Option<&'b [u8]> {
+    after_same(bytes[0], &bytes[1..], value).or_else(|| after_other(bytes, value, collation))
+}
+
 #[inline(always)]
 pub fn equals_tagged(bytes: &[u8], value: &Value, collation: Collation) -> bool {
-    matches!(bytes, [code, rest @ ..] if after_same(*code, rest, value).is_some())
-        || equals_otherwise(bytes, value, collation)
+    after_equal(bytes, value, collation).is_some()
 }
 
 /// What follows the value of type `code` at the front of `bytes`, if that is plainly the very same as `value`.
@@ -51,22 +55,14 @@ fn after_same<'b>(code: u8, bytes: &'b [u8], value: &Value) -> Option<&'b [u8]> 
         (16, Value::Int(n)) => bytes.strip_prefix(&n.to_le_bytes()),
         (9, Value::Date(n)) | (18, Value::Long(n)) => bytes.strip_prefix(&n.to_le_bytes()),
         (7, Value::ObjectId(id)) => bytes.strip_prefix(id),
+        (8, Value::Bool(truth)) => bytes.strip_prefix(&[u8::from(*truth)]),
+        (10, Value::Null) => Some(bytes),
         _ => None,
     }
 }
 
 #[inline(never)]
-fn equals_otherwise(mut bytes: &[u8], value: &Value, collation: Collation) -> bool {
-    // A key of several parts is a small document of such values.
-    fn after_same_field<'b>(bytes: &'b [u8], Field { name, value }: &Field) -> Option<&'b [u8]> {
-        let ([code, stored @ .., 0], rest) = bytes.split_at_checked(name.len() + 2)? else { return None };
-        after_same(*code, rest, value).filter(|_| same_bytes(stored, name))
-    }
-    if let ([DOCUMENT, _, _, _, _, elements @ ..], Value::Document(document)) = (bytes, value)
-        && let View::Built(fields) = document.view()
-        && let Some([0, ..]) = fields.iter().try_fold(elements, after_same_field)
-    {
-        return true;
-    }
-    equal(take_tagged(&mut bytes), *value, collation)
+fn after_other<'b>(mut bytes: &'b [u8], value: &Value, collation: Collation) -> Option<&'b [u8]> {
+    let stored = take_tagged(&mut bytes);
+    (stored.is_missing() == value.is_missing() && equal(stored, *value, collation)).then_some(bytes)
 }

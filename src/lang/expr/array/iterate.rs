@@ -6,11 +6,13 @@
 use anyhow::{Result, ensure};
 use bstr::ByteSlice;
 
-use super::scratch::{copy_into, used, with_scratch};
+use super::scratch::copy_into;
 use super::{at_least, unless_null};
 use crate::lang::expr::Expr;
 use crate::lang::plan::Compiler;
-use crate::value::{ArenaVec, MAX_SIZE, Meter, OwnedValue, Row, Spec, Value, Variable, check_raw_depth, named};
+use crate::value::{
+    ArenaVec, MAX_SIZE, Meter, OwnedValue, Row, Spec, Value, Variable, check_raw_depth, named, used, with_scratch,
+};
 
 /// How much a loop may leave behind in an arena before it pays to copy results out of a scratch one.
 const GARBAGE: usize = 256 << 10;

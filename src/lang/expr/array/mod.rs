@@ -14,7 +14,6 @@ pub use access::slice;
 pub(super) use build::{concatenation, operands};
 
 pub use members::Members;
-pub use scratch::with_scratch;
 
 use super::{Expr, Operator, Relation};
 use crate::value::{Array, Value};

@@ -261,16 +261,17 @@ fn unary(
 fn binary(
     compiler: &mut Compiler,
     spec: Spec,
-    operation: impl Fn(Value, Value) -> Result<Value<'static>> + Send + Sync + 'static,
+    operation: impl Fn(Value, Value) -> Result<Value<'static>> + Copy + Send + Sync + 'static,
 ) -> Result<Expr> {
-    Ok(Expr::strict(compiler.exactly(spec)?, move |[a, b], _| operation(a, b)))
+    let call = Expr::strict(compiler.exactly(spec)?, move |[a, b], _| operation(a, b));
+    Ok(call.with_kernel(move |[a, b]| operation(*a, *b).ok()))
 }
 
 /// Combines any number of arguments from left to right, and stops at the first that is null.
 fn fold(
     args: Vec<Expr>,
     identity: i32,
-    operation: impl Fn(Value, Value) -> Result<Value<'static>> + Send + Sync + 'static,
+    operation: impl Fn(Value, Value) -> Result<Value<'static>> + Copy + Send + Sync + 'static,
 ) -> Expr {
     // The identity would change a zero's sign or a decimal's digits, but none of these.
     let needs_no_identity = |first: &Value| {
@@ -284,8 +285,9 @@ fn fold(
             _ if needs_no_identity(&first) => fold_rest(first, rest, row, &operation),
             _ if first.is_nullish() => Ok(Value::Null),
             _ => fold_rest(operation(Value::Int(identity), first)?, rest, row, &operation),
-        }
-    })
+ }
+ })
+.with_kernel(move |[a, b]| if needs_no_identity(a) { operation(*a, *b).ok() } else { None })
 }
 
 fn fold_rest<'a>(

@@ -1,19 +1,22 @@
 //! The parallel half of a group: condensing each task's rows, and sending them to their partitions.
 
+use std::num::NonZero;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use anyhow::Result;
 
 use super::Group;
+use super::key::Keys;
 use super::partition::choose;
-use super::table::Table;
+use super::table::{NONE, Table, write_inputs};
 use crate::exec::{Env, Records, Sink, Stream};
-use crate::value::{Row, Value, Variable, hash};
+use crate::lang::accumulate::Accumulation;
+use crate::value::{Batch, Builder, Row, Value, Variable};
 
-/// How many groups a task condenses: what the cache holds, or just the hottest if rows rarely share a group, or none
+/// How many groups a task condenses: what the caches hold, or just the hottest if rows rarely share a group, or none
 /// if no group is hot.
-const MANY_GROUPS: usize = 1 << 11;
-const FEW_GROUPS: usize = 1 << 6;
+const MANY_GROUPS: usize = 1 << 15;
+const FEW_GROUPS: usize = 1 << 8;
 
 /// One task in this many tries the most again, since the input may change.
 const RETRY: usize = 32;
@@ -78,58 +81,46 @@ struct Part<'p> {
     /// By partition: the table's states whenever it is emptied, and the rows passed on.
     blocks: Vec<Records>,
     blocks_size: usize,
-    /// The rows since the table was last emptied: all, those passed on, and those of the newest group at the time.
+    /// The rows since the table was last emptied: all, those passed on, and those in the group of the row before.
     rows: usize,
     passed: usize,
     in_runs: usize,
+    last: u32,
     /// Its groups came one after another, so a small table would have done.
     is_clustered: bool,
 }
 
-impl Part<'_> {
-    #[inline(always)]
-    fn add(&mut self, number: usize, row: &Row) -> Result<()> {
-        self.in_runs += usize::from(number + 1 == self.table.len());
-        self.table.add(number, row)
+impl Group {
+    /// A column for each accumulator, for the documents that are left in `batch` afterwards.
+    fn inputs<'a>(&self, keys: Keys<'a>, batch: &mut Batch<'a>, first: u64) -> &'a [&'a [Value<'a>]] {
+        let arena = batch.shared.arena;
+        arena.alloc_slice_fill_iter(self.fields.iter().map(|(_, Accumulation { input, .. })| {
+            if !self.replaces_sort || input.constant().is_some() {
+                return &*input.column(batch);
+            }
+            let mut values = Builder::new(batch.len(), arena);
+            batch.each(|at, row| {
+                let position = row.position.or(NonZero::new(first + at as u64));
+                let row = Row { position, ..row.bind(Variable::GROUP_ID, self.id(keys.at(at), arena)) };
+                input.eval(&row).map(|value| _ = values.push(value))
+            });
+            values.finish()
+        }))
     }
 }
 
 impl Condenser<'_> {
-    /// Takes a row whose group is not in the table, or whose accumulators must know more of it.
-    #[inline(never)]
-    fn push_slowly<'a>(
-        &self,
-        part: &mut Part,
-        row: &Row<'a>,
-        id: &Value<'a>,
-        (found, hash, position): (Option<usize>, u64, u64),
-    ) -> Result<()> {
-        let marked;
-        let row = match self.group.replaces_sort {
-            true => {
-                marked =
-                    Row { position: row.position.or(position.try_into().ok()), ..row.bind(Variable::GROUP_ID, *id) };
-                &marked
-            }
-            false => row,
-        };
-        if let Some(number) = found {
-            return part.add(number, row);
-        }
-        // Input that is sorted or clustered by its key is done with its earlier groups, so they can stream out.
-        if part.table.len() == part.room && part.passed == 0 && part.in_runs > part.rows / 2 && part.room > 0 {
-            self.empty_table(part)?;
-            part.is_clustered = true;
-        }
+    /// Takes a row whose group is not in the table. Gives the number of its group, unless it is passed on.
+    #[inline(always)]
+    fn take_new(&self, part: &mut Part, columns: (Keys, &[&[Value]]), at: usize, place: (u64, u64)) -> Result<u32> {
         if part.table.len() < part.room {
-            let number = part.table.insert(hash, id, position)?;
-            return part.table.add(number, row);
+            return part.table.insert(place.0, place.1, |out| columns.0.write(at, out));
         }
-        let records = &mut part.blocks[choose(hash, 0, self.count)];
+        let records = &mut part.blocks[choose(place.0, 0, self.count)];
         let before = records.bytes.len();
-        self.group.write_inputs(row, id, (hash, position), records)?;
+        write_inputs(columns, at, place, records)?;
         (part.blocks_size, part.passed) = (part.blocks_size + records.bytes.len() - before, part.passed + 1);
-        Ok(())
+        Ok(NONE)
     }
 
     #[cold]
@@ -160,32 +151,63 @@ impl<'p> Sink for Condenser<'p> {
             rows: 0,
             passed: 0,
             in_runs: 0,
+            last: NONE,
             is_clustered: false,
         }
     }
 
-    #[inline(always)]
-    fn push(&self, part: &mut Part, row: &Row, position: u64) -> Result<bool> {
-        if self.is_single && part.table.len() == 1 {
-            part.table.add(0, row)?;
-        } else {
-            let room = &mut [Value::Missing; 2];
-            let id = self.group.id_of(row, room)?;
-            let hash = hash::of(id, self.group.collation);
-            match part.table.find(hash, id) {
-                Some(number) if !self.group.replaces_sort => part.add(number, row)?,
-                found => self.push_slowly(part, row, id, (found, hash, position))?,
+    fn push(&self, part: &mut Part<'p>, row: &Row, position: u64) -> Result<bool> {
+        let mut is_full = false;
+        Batch::offer_row(row, &mut |batch| is_full = self.push_batch(part, batch, position)).map(|()| is_full)
+    }
+
+    fn push_batch(&self, part: &mut Part<'p>, batch: &mut Batch, first: u64) -> bool {
+        // Input that is sorted or clustered by its key is done with its earlier groups, so they can stream out.
+        let is_crowded = part.table.len() + Batch::MOST > part.room.min(4 * FEW_GROUPS);
+        if is_crowded && part.passed == 0 && part.in_runs > part.rows / 2 {
+            self.empty_table(part).unwrap_or_else(|error| batch.fail(0, error));
+            part.is_clustered = true;
+        }
+        let keys = self.group.keys(batch);
+        let inputs = self.group.inputs(keys, batch, first);
+        let mut numbers = [0; Batch::MOST];
+        if !self.is_single || part.table.len() == 0 {
+            let hashes = batch.shared.arena.alloc_slice_fill_copy(batch.len(), 0);
+            keys.hash(hashes, self.group.collation);
+            part.table.prefetch(hashes);
+            for (at, (hash, number)) in hashes.iter().zip(&mut numbers).enumerate() {
+                *number = match part.table.find(*hash, keys, at) {
+                    Some(number) => number,
+                    None => match self.take_new(part, (keys, inputs), at, (*hash, first + at as u64)) {
+                        Ok(number) => number,
+                        Err(error) => {
+                            batch.fail(at, error);
+                            break;
+                        }
+                    },
+                };
             }
         }
-        part.rows += 1;
-        Ok(part.rows.is_multiple_of(16) && part.blocks_size + part.table.size() > self.capacity)
+        let numbers = &numbers[..batch.len()];
+        if part.room > 0 {
+            part.table.add_all(numbers, inputs, batch);
+            let earlier = std::iter::once(&part.last).chain(numbers);
+            part.in_runs += earlier.zip(numbers).filter(|(earlier, number)| earlier == number).count();
+            part.last = numbers.last().copied().unwrap_or(NONE);
+        }
+        part.rows += numbers.len();
+        let is_due = part.rows % 16 < numbers.len();
+        is_due && part.blocks_size + part.table.size() > self.capacity
     }
 
     fn seal(&self, part: &mut Part<'p>) -> Result<()> {
+        // To start a group, save it and merge it costs about as much as to pass on three rows.
+        let cost = part.passed + 3 * part.table.len();
         match part.room {
             0 => {}
-            _ if part.passed > part.rows / 8 * 7 && !part.is_clustered => self.room.store(0, Relaxed),
-            _ if part.passed > part.rows / 2 || part.is_clustered => self.room.store(FEW_GROUPS, Relaxed),
+            _ if part.is_clustered => self.room.store(FEW_GROUPS, Relaxed),
+            FEW_GROUPS if part.passed > part.rows / 8 * 7 => self.room.store(0, Relaxed),
+            _ if cost > part.rows => self.room.store(FEW_GROUPS, Relaxed),
             room => self.room.store(room, Relaxed),
         }
         self.empty_table(part)?;

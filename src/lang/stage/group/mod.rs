@@ -7,6 +7,7 @@
 mod condense;
 mod ends;
 mod groups;
+mod key;
 mod partition;
 mod table;
 
@@ -24,7 +25,7 @@ use crate::exec::{Env, Stream};
 use crate::lang::accumulate::Accumulation;
 use crate::lang::expr::Expr;
 use crate::lang::plan::Compiler;
-use crate::value::{Collation, Document, Field, Needs, Path, Row, SortKey, Spec, Value};
+use crate::value::{Collation, Document, Field, Needs, Path, SortKey, Spec, Value};
 
 pub const STAGES: &[StageEntry] = &[
     StageEntry::new(
@@ -65,21 +66,6 @@ impl Group {
     /// Whether its result depends on nothing but the number of documents.
     fn only_counts(&self) -> bool {
         self.id.constant().is_some() && self.fields.iter().all(|(_, field)| field.input.constant().is_some())
-    }
-
-    /// The row's `_id` where it already lies, or else in `room`.
-    #[inline(always)]
-    fn id_of<'r, 'a>(&'r self, row: &Row<'a>, room: &'r mut [Value<'a>; 2]) -> Result<&'r Value<'a>> {
-        let [evaluated, mended] = room;
-        Ok(match (self.id.lend_at_once(row, evaluated)?, &self.id) {
-            (Value::Missing, _) => &Value::Null,
-            // In MongoDB a key of one part is that part, so there too a missing value groups with null.
-            (Value::Document(id), Expr::Document(parts)) if parts.len() == 1 && id.is_empty() => {
-                *mended = id.with(parts[0].0, Value::Null, row.arena).into();
-                mended
-            }
-            (id, _) => id,
-        })
     }
 }
 

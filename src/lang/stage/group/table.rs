@@ -3,15 +3,22 @@
 use anyhow::{Context, Result};
 
 use super::Group;
-use crate::base::bytes::same_bytes;
+use super::key::Keys;
+use crate::base::bytes::{append, same_bytes};
 use crate::base::error::blame_operator;
-use crate::base::slots::{OVERLAP, Slots};
+use crate::base::slots::Slots;
 use crate::base::vector::{prefetch, prefetch_at};
 use crate::exec::{Record, Records};
 use crate::lang::accumulate::Column;
-use crate::value::{Arena, Bindings, Builder, Document, Field, Row, Value, bson, hash};
+use crate::value::{Arena, Batch, Bindings, Builder, Document, Field, Value, bson};
 
-/// A record's key is the hash of the group's `_id`. Its payload is one of these, the `_id`, and a value per accumulator.
+/// The number of no group.
+pub const NONE: u32 = u32::MAX;
+
+/// A table of fewer groups stays in the nearest caches.
+const CACHED: usize = 512;
+
+/// A record's key is the hash of the group's key. Its payload is one of these, the key, and a value per accumulator.
 const INPUTS: u8 = 0;
 const STATES: u8 = 1;
 
@@ -22,46 +29,37 @@ pub fn hash_of(record: Record) -> u64 {
 
 #[inline(always)]
 fn write_record(
-    (kind, hash, position): (u8, u64, u64),
-    id: &Value,
+    (hash, position, kind): (u64, u64, u8),
     records: &mut Records,
     write_values: impl FnOnce(&mut Vec<u8>) -> Result<()>,
 ) -> Result<()> {
-    records.push(
-        position,
-        |out| out.extend_from_slice(&hash.to_le_bytes()),
-        |out| {
-            out.push(kind);
-            bson::write_lent(id, out);
-            write_values(out)
-        },
-    )
+    let write_payload = |out: &mut Vec<u8>| {
+        out.push(kind);
+        write_values(out)
+    };
+    records.push(position, |out| out.extend_from_slice(&hash.to_le_bytes()), write_payload)
 }
 
-impl Group {
-    /// Appends a record of what the accumulators take from `row`.
-    #[inline(always)]
-    pub(super) fn write_inputs(
-        &self,
-        row: &Row,
-        id: &Value,
-        (hash, position): (u64, u64),
-        records: &mut Records,
-    ) -> Result<()> {
-        write_record((INPUTS, hash, position), id, records, |out| {
-            for (_, field) in &self.fields {
-                bson::write_lent(field.input.lend_at_once(row, &mut Value::Missing)?, out);
-            }
-            Ok(())
-        })
-    }
+/// Appends a record of the row at `at`.
+#[inline(always)]
+pub fn write_inputs(
+    (keys, inputs): (Keys, &[&[Value]]),
+    at: usize,
+    (hash, position): (u64, u64),
+    records: &mut Records,
+) -> Result<()> {
+    write_record((hash, position, INPUTS), records, |out| {
+        keys.write(at, out);
+        inputs.iter().for_each(|column| bson::write_lent(&column[at], out));
+        Ok(())
+    })
 }
 
 pub struct Table<'p> {
     group: &'p Group,
     bindings: Bindings<'p>,
     index: Slots<Slot>,
-    /// For each group, its first position and then its `_id`, tagged.
+    /// For each group, its first position, its hash and the parts of its key, tagged.
     heads: Vec<u8>,
     columns: Vec<Box<dyn Column + 'p>>,
     scratch: Arena,
@@ -70,16 +68,29 @@ pub struct Table<'p> {
 #[derive(Clone, Copy, Default)]
 struct Slot {
     number: u32,
-    /// Where its `_id` starts in `heads`.
-    id_at: u32,
+    /// Where its key starts in `heads`.
+    key_at: u32,
 }
 
-/// The first position and the `_id` of each group.
-fn each_head(mut heads: &[u8]) -> impl Iterator<Item = (u64, Value<'_>)> {
+/// Splits `count` tagged values off the front.
+#[inline(always)]
+fn split_key(bytes: &[u8], count: usize) -> (&[u8], &[u8]) {
+    let rest = (1..count).fold(bson::split_tagged(bytes).1, |rest, _| bson::split_tagged(rest).1);
+    bytes.split_at(bytes.len() - rest.len())
+}
+
+fn parts_of(mut key: &[u8]) -> impl Iterator<Item = Value<'_>> {
+    std::iter::from_fn(move || (!key.is_empty()).then(|| bson::take_tagged(&mut key)))
+}
+
+/// The first position, the hash and the key of each group, whose keys have `count` parts.
+fn each_head(mut heads: &[u8], count: usize) -> impl Iterator<Item = (u64, u64, &[u8])> {
     std::iter::from_fn(move || {
-        let position;
-        (position, heads) = heads.split_first_chunk()?;
-        Some((u64::from_le_bytes(*position), bson::take_tagged(&mut heads)))
+        let (position, rest) = heads.split_first_chunk()?;
+        let (hash, rest) = rest.split_first_chunk()?;
+        let key;
+        (key, heads) = split_key(rest, count);
+        Some((u64::from_le_bytes(*position), u64::from_le_bytes(*hash), key))
     })
 }
 
@@ -111,98 +122,122 @@ impl<'p> Table<'p> {
         self.columns.iter_mut().for_each(|column| column.clear());
     }
 
+    /// Asks for the slots of `hashes`, then for the keys and states that those most likely stand for.
     #[inline(always)]
-    pub fn find(&self, hash: u64, id: &Value) -> Option<usize> {
+    pub fn prefetch(&self, hashes: &[u64]) {
+        if self.len() >= CACHED {
+            hashes.iter().for_each(|hash| self.index.prefetch(*hash));
+            let mut numbers = [0; Batch::MOST];
+            for (hash, number) in hashes.iter().zip(&mut numbers) {
+                let slot = self.index.first(*hash);
+                prefetch_at(&self.heads, slot.key_at as usize, 1);
+                *number = slot.number;
+            }
+            self.columns.iter().for_each(|column| column.prefetch(&numbers[..hashes.len()]));
+        }
+    }
+
+    #[inline(always)]
+    pub fn find(&self, hash: u64, keys: Keys, at: usize) -> Option<u32> {
         let (heads, collation) = (&self.heads, self.group.collation);
         let slot = self.index.find(
             hash,
             #[inline(always)]
-            |slot| bson::equals_tagged(&heads[slot.id_at as usize..], id, collation),
+            |slot| keys.equals(at, &heads[slot.key_at as usize..], collation),
         );
-        Some(slot?.number as usize)
+        Some(slot?.number)
+    }
+
+    /// Starts a group, whose key `write` appends.
+    #[inline(always)]
+    pub fn insert(&mut self, hash: u64, position: u64, write: impl FnOnce(&mut Vec<u8>)) -> Result<u32> {
+        let start = self.heads.len();
+        self.heads.extend_from_slice([position.to_le_bytes(), hash.to_le_bytes()].as_flattened());
+        let key_at = self.heads.len();
+        write(&mut self.heads);
+        self.start_states(hash, key_at).inspect_err(|_| self.heads.truncate(start))
     }
 
     #[inline(never)]
-    pub fn insert(&mut self, hash: u64, id: &Value, position: u64) -> Result<usize> {
+    fn start_states(&mut self, hash: u64, key_at: usize) -> Result<u32> {
         for (column, (_, field)) in self.columns.iter_mut().zip(&self.group.fields) {
-            let parameter = if field.parameter.is_absent() {
-                Ok(Value::Missing)
-            } else {
+            let parameter = field.parameter.constant().map(Ok).unwrap_or_else(|| {
                 self.scratch.reset();
-                field.parameter_for(*id, &self.scratch, self.bindings)
-            };
-            parameter
-                .and_then(|parameter| column.push(parameter))
-                .map_err(|error| blame_operator(error, field.name))?;
+                let id = self.group.id(parts_of(&self.heads[key_at..]), &self.scratch);
+                field.parameter_for(id, &self.scratch, self.bindings)
+            });
+            parameter.and_then(|it| column.push(it)).map_err(|error| blame_operator(error, field.name))?;
         }
-        self.heads.extend_from_slice(&position.to_le_bytes());
-        let id_at = u32::try_from(self.heads.len()).context("too many groups share one partition")?;
-        let slot = Slot { number: self.len() as u32, id_at };
-        bson::write_lent(id, &mut self.heads);
-        self.index.insert(hash, slot);
-        Ok(slot.number as usize)
+        let key_at = u32::try_from(key_at).context("too many groups share one partition")?;
+        let number = self.len() as u32;
+        self.index.insert(hash, Slot { number, key_at });
+        Ok(number)
     }
 
-    /// Adds `row` to the group with this number.
-    #[inline(always)]
-    pub fn add(&mut self, number: usize, row: &Row) -> Result<()> {
-        for (column, (_, field)) in self.columns.iter_mut().zip(&self.group.fields) {
-            column
-                .add(number, field.input.lend_at_once(row, &mut Value::Missing)?)
-                .map_err(|error| blame_operator(error, field.name))?;
+    /// Adds the inputs of each document of `batch` to the group with its number.
+    pub fn add_all(&mut self, numbers: &[u32], inputs: &[&[Value]], batch: &mut Batch) {
+        for ((column, (_, field)), values) in self.columns.iter_mut().zip(&self.group.fields).zip(inputs) {
+            if let Err((at, error)) = column.add_all(&numbers[..batch.len()], values) {
+                batch.fail(at, blame_operator(error, field.name));
+            }
         }
-        Ok(())
     }
 
     /// Takes in records of inputs or states, which come in input order.
-    pub fn fold(&mut self, mut records: &[u8]) -> Result<()> {
-        prefetch(records, 16);
-        while let Some(first) = Record::first_in(records) {
-            let (mut batch, mut count) = ([first; OVERLAP], 0);
-            while count < OVERLAP
-                && let Some(record) = Record::first_in(records)
+    pub fn fold(&mut self, mut bytes: &[u8]) -> Result<()> {
+        prefetch(bytes, 16);
+        let parts = self.group.part_count();
+        while let Some(first) = Record::first_in(bytes) {
+            let (mut records, mut hashes, mut count) = ([first; Batch::MOST], [0; Batch::MOST], 0);
+            while count < Batch::MOST
+                && let Some(record) = Record::first_in(bytes)
             {
-                prefetch_at(records, 1024, 1);
-                self.index.prefetch(hash_of(record));
-                (batch[count], records) = (record, &records[record.bytes.len()..]);
+                prefetch_at(bytes, 1024, 1);
+                (records[count], hashes[count], bytes) = (record, hash_of(record), &bytes[record.bytes.len()..]);
                 count += 1;
             }
-            // The first slot with the record's hash is nearly always the right one.
-            let (mut numbers, mut ids_at) = ([0; OVERLAP], [u32::MAX; OVERLAP]);
-            for (at, record) in batch[..count].iter().enumerate() {
-                if let Some(slot) = self.index.find(hash_of(*record), |_| true) {
-                    prefetch_at(&self.heads, slot.id_at as usize, 1);
-                    (numbers[at], ids_at[at]) = (slot.number, slot.id_at);
+            self.prefetch(&hashes[..count]);
+            let (mut numbers, mut tails, mut outcome) = ([NONE; Batch::MOST], [(false, &[][..]); Batch::MOST], Ok(()));
+            for (at, record) in records[..count].iter().enumerate() {
+                let (key, tail) = split_key(&record.payload()[1..], parts);
+                tails[at] = (record.payload()[0] == STATES, tail);
+                let is_same = |slot: Slot| {
+                    self.heads[slot.key_at as usize..].get(..key.len()).is_some_and(|it| same_bytes(it, key))
+                };
+                match self
+                    .index
+                    .find(hashes[at], is_same)
+                    .map_or_else(|| self.find_or_insert(*record, key), |it| Ok(it.number))
+                {
+                    Ok(number) => numbers[at] = number,
+                    Err(error) => {
+                        (count, outcome) = (at, Err(error));
+                        break;
+                    }
                 }
             }
-            self.columns.iter().for_each(|column| column.prefetch(&numbers[..count]));
-            for (at, record) in batch[..count].iter().enumerate() {
-                self.fold_one(*record, Slot { number: numbers[at], id_at: ids_at[at] })?;
+            for (column, (_, field)) in self.columns.iter_mut().zip(&self.group.fields) {
+                if let Err((at, error)) = column.fold_all(&numbers[..count], &mut tails) {
+                    (count, outcome) = (at, Err(blame_operator(error, field.name)));
+                }
             }
+            outcome?;
         }
         Ok(())
     }
 
-    #[inline(always)]
-    fn fold_one(&mut self, record: Record, guess: Slot) -> Result<()> {
-        let (kind, (id, mut values)) = (record.payload()[0], bson::split_tagged(&record.payload()[1..]));
-        let known = self.heads.get(guess.id_at as usize..guess.id_at as usize + id.len());
-        let number = match known.is_some_and(|known| same_bytes(known, id)) {
-            true => guess.number as usize,
-            false => self.find_or_insert(record)?,
-        };
-        for (column, (_, field)) in self.columns.iter_mut().zip(&self.group.fields) {
-            let value = bson::take_tagged(&mut values);
-            let folded = if kind == INPUTS { column.add(number, &value) } else { column.merge(number, &value) };
-            folded.map_err(|error| blame_operator(error, field.name))?;
-        }
-        Ok(())
-    }
-
+    /// For a key that the table does not have byte for byte. It may have one that is equal.
     #[inline(never)]
-    fn find_or_insert(&mut self, record: Record) -> Result<usize> {
-        let (hash, id) = (hash_of(record), bson::take_tagged(&mut &record.payload()[1..]));
-        self.find(hash, &id).map_or_else(|| self.insert(hash, &id, record.position()), Ok)
+    fn find_or_insert(&mut self, record: Record, key: &[u8]) -> Result<u32> {
+        let (hash, collation) = (hash_of(record), self.group.collation);
+        let is_equal = |slot: Slot| {
+            let stored = &self.heads[slot.key_at as usize..];
+            parts_of(key).try_fold(stored, |rest, part| bson::after_equal(rest, &part, collation)).is_some()
+        };
+        match self.index.find(hash, is_equal) {
+            Some(slot) => Ok(slot.number),
+            None => self.insert(hash, record.position(), |out| append(key, out)),
+        }
     }
 
     /// Has `write` push a record of each group's states. It is given the group's hash and a function that does.
@@ -210,27 +245,26 @@ impl<'p> Table<'p> {
         &mut self,
         mut write: impl FnMut(u64, &mut dyn FnMut(&mut Records) -> Result<()>) -> Result<()>,
     ) -> Result<()> {
-        for (number, (position, id)) in each_head(&self.heads).enumerate() {
+        for (number, (position, hash, key)) in each_head(&self.heads, self.group.part_count()).enumerate() {
             self.scratch.reset();
-            let mut write_states = |out: &mut Vec<u8>| {
-                let mut columns = self.columns.iter_mut();
-                columns.try_for_each(|column| {
-                    column.save(number, &self.scratch).map(|state| bson::write_lent(&state, out))
+            write(hash, &mut |records| {
+                write_record((hash, position, STATES), records, |out| {
+                    append(key, out);
+                    let mut columns = self.columns.iter_mut();
+                    columns.try_for_each(|it| it.save(number, &self.scratch).map(|state| bson::write_lent(&state, out)))
                 })
-            };
-            let hash = hash::of(&id, self.group.collation);
-            write(hash, &mut |records| write_record((STATES, hash, position), &id, records, &mut write_states))?;
+            })?;
         }
         Ok(())
     }
 
     /// Gives each group's result, with an arena for more, and its first position.
     pub fn finish(&mut self, mut take: impl FnMut(Document, &Arena, u64) -> Result<()>) -> Result<()> {
-        for (number, (position, id)) in each_head(&self.heads).enumerate() {
+        for (number, (position, _, key)) in each_head(&self.heads, self.group.part_count()).enumerate() {
             self.scratch.reset();
             let mut fields = Builder::new(self.columns.len() + 1, &self.scratch);
             if let Some(name) = self.group.id_name {
-                fields.push(Field { name, value: id });
+                fields.push(Field { name, value: self.group.id(parts_of(key), &self.scratch) });
             }
             for (column, (name, field)) in self.columns.iter_mut().zip(&self.group.fields) {
                 let value = column.finish(number, &self.scratch).map_err(|error| blame_operator(error, field.name))?;

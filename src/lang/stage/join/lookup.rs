@@ -13,14 +13,15 @@ use super::probe::Probe;
 use super::{MOST_JOINED, field_path, makes_documents, other_side};
 use crate::exec::{Emit, Env, Stream, Task};
 use crate::lang::expr::Expr;
-use crate::lang::expr::array::with_scratch;
 use crate::lang::plan::{Compiler, Pipeline, Plan, Step};
 use crate::lang::query::Filter;
 use crate::lang::stage::reshape::Unwind;
 use crate::lang::stage::select::Match;
 use crate::lang::stage::{Flow, Stage, Stages, one};
 use crate::scan::Prefetcher;
-use crate::value::{Arena, ArenaVec, Collation, Document, Meter, Needs, Path, Row, Spec, Value, Variable, bson, named};
+use crate::value::{
+    Arena, ArenaVec, Collation, Document, Meter, Needs, Path, Row, Spec, Value, Variable, bson, named, with_scratch,
+};
 
 struct Lookup {
     once: Plan,

@@ -84,7 +84,7 @@ struct Reshape(Tree);
 
 impl Stage for Reshape {
     fn run<'p>(&'p self, input: Stream<'p>, env: Env<'p>) -> Result<Stream<'p>> {
-        Ok(input.transform(env, |row, emit| emit(&row.with_document(self.0.apply(row.document, row)?))))
+        Ok(input.filter_map(env, |row| self.0.apply(row.document, row).map(Some)))
     }
 
     fn flow(&self) -> Flow {
@@ -115,8 +115,8 @@ fn replace(c: &mut Compiler, spec: Spec) -> Result<Stages> {
 
 impl Stage for Replace {
     fn run<'p>(&'p self, input: Stream<'p>, env: Env<'p>) -> Result<Stream<'p>> {
-        Ok(input.transform(env, |row, emit| match self.0.eval(row)? {
-            Value::Document(document) => emit(&row.with_document(document)),
+        Ok(input.filter_map(env, |row| match self.0.eval(row)? {
+            Value::Document(document) => Ok(Some(document)),
             other => Err(other.expected("a document as the new root")),
         }))
     }

@@ -1,12 +1,16 @@
 //! `$unwind`.
 
+use std::iter::Zip;
+use std::ops::RangeFrom;
+
 use anyhow::Result;
 
-use crate::exec::{Emit, Env, Stream};
-use crate::lang::expr::array::with_scratch;
+use crate::exec::{Env, Stream};
 use crate::lang::plan::Compiler;
 use crate::lang::stage::{Flow, Stage, Stages, one};
-use crate::value::{Document, Needs, Path, Row, Spec, Value, named};
+use crate::value::{
+    Arena, Array, Batch, Builder, Document, Needs, Opened, Pass, Path, Row, Spec, Value, named, with_scratch,
+};
 
 #[derive(Clone)]
 pub struct Unwind {
@@ -38,41 +42,70 @@ pub fn build(_: &mut Compiler, spec: Spec) -> Result<Stages> {
     one(Unwind { path, preserve_empty, index })
 }
 
+/// What is left to give of one document.
+struct Items<'a> {
+    /// The document's place in its batch.
+    origin: usize,
+    document: Opened<'a>,
+    items: Zip<RangeFrom<i64>, <Array<'a> as IntoIterator>::IntoIter>,
+}
+
 impl Unwind {
-    fn emit_items(&self, row: &Row, emit: Emit) -> Result<()> {
-        let array = match self.path.get(row.document) {
-            Value::Array(array) if !array.is_empty() => array,
-            Value::Array(_) | Value::Missing | Value::Null | Value::Undefined if !self.preserve_empty => return Ok(()),
-            Value::Array(_) => {
-                return self.emit(self.path.set(row.document, Value::Missing, row.arena), Value::Null, row, emit);
-            }
-            _ => return self.emit(row.document, Value::Null, row, emit),
-        };
-        // The fields are copied once, and each item in turn takes the array's place among them.
-        let mut fields = self.path.open(row.document, row.arena);
-        // What later stages make of one item is freed before the next.
+    fn unwind(&self, batch: &mut Batch, pass: Pass) {
+        let (mut documents, mut current) = (batch.documents.iter().enumerate(), None);
+        let shared = Row { position: None, ..batch.shared };
         with_scratch(|scratch| {
-            for (at, item) in (0..).zip(array.to_slice(row.arena)) {
+            loop {
                 scratch.reset();
-                let document = fields.with(*item, scratch);
-                self.emit(document, Value::Long(at), &Row::new(document, scratch, row.bindings), emit)?;
+                let (mut results, mut origins) = (Builder::new(Batch::MOST, scratch), [0; Batch::MOST]);
+                while results.items().len() < Batch::MOST
+                    && let Some((origin, result, at)) = self.next(&mut documents, &mut current, shared.arena, scratch)
+                {
+                    origins[results.items().len()] = origin as u8;
+                    results.push(self.index.as_ref().map_or(result, |index| index.set(result, at, scratch)));
+                }
+                match Batch::offer(results.items(), &shared, pass) {
+                    Ok(()) if results.items().len() == Batch::MOST => {}
+                    Ok(()) => return,
+                    Err((at, error)) => return batch.fail(origins[at].into(), error),
+                }
             }
-            Ok(())
-        })
+        });
     }
 
+    /// The next result, between its origin and its index. Only the result lies in `scratch`.
     #[inline(always)]
-    fn emit<'a>(&self, document: Document<'a>, at: Value<'a>, row: &Row<'a>, emit: Emit) -> Result<()> {
-        match &self.index {
-            None => emit(&row.with_document(document)),
-            Some(index) => emit(&row.with_document(index.set(document, at, row.arena))),
+    fn next<'a: 's, 's>(
+        &'a self,
+        documents: &mut impl Iterator<Item = (usize, &'a Document<'a>)>,
+        current: &mut Option<Items<'a>>,
+        arena: &'a Arena,
+        scratch: &'s Arena,
+    ) -> Option<(usize, Document<'s>, Value<'static>)> {
+        loop {
+            if let Some(Items { origin, document, items }) = current
+                && let Some((at, item)) = items.next()
+            {
+                return Some((*origin, document.with(item, scratch), Value::Long(at)));
+            }
+            let (origin, &document) = documents.next()?;
+            *current = match self.path.get(document) {
+                Value::Array(array) if !array.is_empty() => {
+                    Some(Items { origin, document: self.path.open(document, arena), items: (0..).zip(array) })
+                }
+                Value::Array(_) | Value::Missing | Value::Null | Value::Undefined if !self.preserve_empty => None,
+                Value::Array(_) => {
+                    return Some((origin, self.path.set(document, Value::Missing, scratch), Value::Null));
+                }
+                _ => return Some((origin, document, Value::Null)),
+            };
         }
     }
 }
 
 impl Stage for Unwind {
     fn run<'p>(&'p self, input: Stream<'p>, env: Env<'p>) -> Result<Stream<'p>> {
-        Ok(input.transform(env, |row, emit| self.emit_items(row, emit)))
+        Ok(input.transform_batches(env, |batch, pass| self.unwind(batch, pass)))
     }
 
     fn flow(&self) -> Flow {
