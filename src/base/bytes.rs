@@ -38,6 +38,15 @@ pub fn same_name(a: &[u8], b: &[u8]) -> bool {
     a.len() == b.len() && (a.as_ptr() == b.as_ptr() || a.first() == b.first() && same_content(a, b))
 }
 
+/// `a.cmp(b)`, for sort keys. Most differ at once, which a call would be slow to find.
+#[inline(always)]
+pub fn compare_keys(a: &[u8], b: &[u8]) -> std::cmp::Ordering {
+    match (a.first_chunk(), b.first_chunk()) {
+        (Some(a), Some(b)) if a != b => u64::from_be_bytes(*a).cmp(&u64::from_be_bytes(*b)),
+        _ => a.cmp(b),
+    }
+}
+
 /// One address for all the equal names in a pipeline.
 pub fn intern(name: &'static [u8]) -> &'static [u8] {
     static NAMES: LazyLock<Mutex<HashSet<&'static [u8]>>> = LazyLock::new(Mutex::default);

@@ -39,7 +39,7 @@ pub use named::named;
 pub use needs::Needs;
 pub use order::{compare, compare_numbers, equal};
 pub use owned::OwnedValue;
-pub use path::{Opened, Path};
+pub use path::Path;
 pub use row::{Bindings, Row, Variable};
 pub use scratch::{used, with_scratch};
 pub use sort_key::SortKey;

@@ -63,22 +63,40 @@ impl Path {
     }
 
     /// As [`Self::find`], in each of `documents`.
-    pub fn column<'a>(&self, documents: &[Document<'a>], arena: &'a Arena) -> &'a mut [Value<'a>] {
-        #[inline(always)]
-        fn fill<'a>(names: &[&[u8]], documents: &[Document<'a>], arena: &'a Arena) -> &'a mut [Value<'a>] {
-            let find = |document| follow(names, document).unwrap_or_else(|(rest, inner)| read_into(rest, inner, arena));
-            arena.alloc_slice_fill_with(
-                documents.len(),
-                #[inline(always)]
-                |at| *find(documents[at]),
-            )
-        }
-        // A copy of the loop for each common length keeps the names in registers.
+    pub fn column<'a>(&self, documents: &[Document<'a>], arena: &'a Arena) -> &'a mut [&'a Value<'a>] {
         match self.0[..] {
-            [name] => fill(&[name], documents, arena),
-            [outer, inner] => fill(&[outer, inner], documents, arena),
-            _ => fill(&self.0, documents, arena),
+            [name] => self.column_by([name], documents, arena),
+            [outer, inner] => self.column_by([outer, inner], documents, arena),
+            _ => arena.alloc_slice_fill_iter(documents.iter().map(|document| self.find(*document, arena))),
         }
+    }
+
+    /// Tries first the places that `names` had in the document before.
+    #[inline(always)]
+    fn column_by<'a, const N: usize>(
+        &self,
+        names: [&[u8]; N],
+        documents: &[Document<'a>],
+        arena: &'a Arena,
+    ) -> &'a mut [&'a Value<'a>] {
+        let (column, mut places) = (arena.alloc_slice_fill_copy(documents.len(), &Value::Missing), [0; N]);
+        'documents: for (found, document) in column.iter_mut().zip(documents) {
+            let mut within = Some(*document);
+            for (name, place) in names.iter().zip(&mut places) {
+                let fields = if let Some(View::Built(fields)) = within.map(Document::view) { fields } else { &[] };
+                let is_it = |field: &Field| std::ptr::eq(field.name, *name);
+                if !fields.get(*place).is_some_and(is_it) {
+                    let Some(other) = fields.iter().position(is_it) else {
+                        *found = self.find(*document, arena);
+                        continue 'documents;
+                    };
+                    *place = other;
+                }
+                *found = &fields[*place].value;
+                within = found.as_document();
+            }
+        }
+        column
     }
 
     /// The value reached through documents alone: an array on the way gives nothing.
@@ -122,19 +140,18 @@ pub struct Opened<'a> {
 impl<'a> Opened<'a> {
     /// As [`Path::set`].
     #[inline(always)]
-    pub fn with<'s>(&self, value: Value<'s>, arena: &'s Arena) -> Document<'s>
+    pub fn with<'s>(&self, value: &Value<'s>, arena: &'s Arena) -> Document<'s>
     where
         'a: 's,
     {
-        let fields: &mut [Field<'s>] = match self.fields {
-            [only] => arena.alloc([*only]),
-            fields => arena.alloc_slice_copy(fields),
-        };
-        let old = &mut fields[self.place].value;
-        *old = match self.rest {
-            [] => value,
-            rest => set(rest, old.as_document().unwrap_or(Document::EMPTY), value, arena).into(),
-        };
+        if let ([Field { name, .. }], []) = (self.fields, self.rest) {
+            return Document::new(arena.alloc_with(|| [Field { name, value: *value }]));
+        }
+        let fields: &mut [Field<'s>] = arena.alloc_slice_copy(self.fields);
+        match (&mut fields[self.place].value, self.rest) {
+            (old, []) => *old = *value,
+            (old, rest) => *old = set(rest, old.as_document().unwrap_or(Document::EMPTY), *value, arena).into(),
+        }
         Document::new(fields)
     }
 }

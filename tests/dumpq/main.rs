@@ -1,5 +1,6 @@
 //! All tests, in one binary so that it is linked once. They drive dumpq through its command line.
 
+mod batches;
 mod cases;
 mod cli;
 mod examples;

@@ -4,12 +4,17 @@ use std::cell::RefCell;
 use std::cmp::Ordering;
 
 use anyhow::Result;
+use smallvec::SmallVec;
 
 use super::{Accumulator, how_many};
 use crate::base::Shortlist;
+use crate::base::bytes::{append, compare_keys};
+use crate::base::vector::prefetch;
 use crate::lang::expr::Expr;
 use crate::lang::plan::Compiler;
-use crate::value::{Arena, ArenaVec, Collation, Needs, OwnedValue, Spec, Value, compare, named};
+use crate::value::{Arena, Array, Collation, Needs, Spec, Value, bson, compare, named};
+
+thread_local!(static BUFFER: RefCell<Vec<u8>> = const { RefCell::new(Vec::new()) });
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum End {
@@ -81,7 +86,6 @@ fn item(pair: Value, at: usize) -> Value {
 
 /// Compiles the arguments of `$top` and its kin into `n`, and a pair of the document's sort key and its output.
 pub fn keyed_output(c: &mut Compiler, spec: Spec, best: Best) -> Result<[Expr; 2]> {
-    thread_local!(static KEY: RefCell<Vec<u8>> = const { RefCell::new(Vec::new()) });
     let [n, sort_by, output] = match best.form {
         Form::Output => named(spec, ["sortBy", "output"]).map(|[sort_by, output]| [Value::Int(1), sort_by, output])?,
         _ => named(spec, ["n", "sortBy", "output"])?,
@@ -91,44 +95,102 @@ pub fn keyed_output(c: &mut Compiler, spec: Spec, best: Best) -> Result<[Expr; 2
     // The paths are arguments only so that the planner sees them.
     let args: Vec<_> = [c.expr(output)?].into_iter().chain(read.paths().into_iter().map(Expr::Field)).collect();
     let pair = Expr::lazy(args, move |args, row| {
-        let key = KEY.with_borrow_mut(|key| {
+        let key = BUFFER.with_borrow_mut(|key| {
             key.clear();
             sort_by.write(row.document, key).map(|()| Value::string(key, row.arena))
         });
-        Ok(Value::array([key?, args[0].eval(row)?], row.arena))
+        Ok(Array::new(row.arena.alloc([key?, args[0].eval(row)?.or_null()])).into())
     });
     Ok([c.expr(n)?, pair])
 }
 
+/// The sort key of an input, if it has one, and then its output, tagged. Most need no memory of their own.
+pub struct Candidate {
+    bytes: SmallVec<[u8; 40]>,
+    key_size: usize,
+}
+
+impl Candidate {
+    #[inline]
+    fn parts(&self) -> (&[u8], &[u8]) {
+        self.bytes.split_at(self.key_size)
+    }
+
+    fn heap_size(&self) -> usize {
+        if self.bytes.spilled() { self.bytes.len() } else { 0 }
+    }
+}
+
+impl Best {
+    /// Ranks `candidate` against a key, or for plain values against what `value` gives.
+    #[inline(always)]
+    fn rank<'v>(self, key: &[u8], value: impl FnOnce() -> Value<'v>, candidate: &Candidate) -> Ordering {
+        let (its_key, mut output) = candidate.parts();
+        let order = match self.form {
+            Form::Values => compare(value(), bson::take_tagged(&mut output), self.collation),
+            _ => compare_keys(key, its_key),
+        };
+        if self.end == End::Low { order } else { order.reverse() }
+    }
+
+    #[inline(always)]
+    fn order(self) -> impl Fn(&Candidate, &Candidate) -> Ordering {
+        move |a, b| self.rank(a.parts().0, || bson::take_tagged(&mut a.parts().1), b)
+    }
+}
+
 impl Accumulator for Best {
-    /// The candidates, and their bytes.
-    type State = (Shortlist<OwnedValue>, usize);
+    /// The candidates, and their bytes on the heap.
+    type State = (Shortlist<Candidate>, usize);
 
     fn start(&self, n: Value) -> Result<Self::State> {
         Ok((Shortlist::new(how_many(n)?), 0))
     }
 
     fn add(&self, (kept, size): &mut Self::State, input: Value) -> Result<()> {
-        if !self.key(input).is_nullish() && kept.bar().is_none_or(|bar| self.best_first(input, bar.get()).is_lt()) {
-            let input = OwnedValue::new(input);
-            *size += input.heap_size();
-            kept.push(input, |a, b| self.best_first(a.get(), b.get())).for_each(|loser| *size -= loser.heap_size());
+        let mut pair = input.as_array().filter(|_| self.form != Form::Values).into_iter().flatten();
+        let key = pair.next().and_then(Value::as_bytes).unwrap_or_default();
+        if input.is_nullish() || kept.bar().is_some_and(|bar| self.rank(key, || input, bar).is_ge()) {
+            return Ok(());
         }
+        let bytes = BUFFER.with_borrow_mut(|bytes| {
+            bytes.clear();
+            append(key, bytes);
+            bson::write_lent(&pair.next().unwrap_or(input), bytes);
+            let copy = SmallVec::from_slice(bytes);
+            bytes.shrink_to(1 << 16);
+            copy
+        });
+        let candidate = Candidate { bytes, key_size: key.len() };
+        *size += candidate.heap_size();
+        kept.push(candidate, self.order()).for_each(|loser| *size -= loser.heap_size());
         Ok(())
     }
 
+    #[inline(always)]
+    fn prefetch(&self, (kept, _): &Self::State) {
+        prefetch(kept.items(), 3);
+    }
+
     fn save<'a>(&self, (kept, size): &'a mut Self::State, arena: &'a Arena) -> Result<Value<'a>> {
-        kept.prune(|a, b| self.best_first(a.get(), b.get())).for_each(|loser| *size -= loser.heap_size());
-        Ok(Value::array(kept.items().iter().map(OwnedValue::get), arena))
+        kept.prune(self.order()).for_each(|loser| *size -= loser.heap_size());
+        let input = |(key, mut output): (&'a [u8], &'a [u8])| match (self.form, bson::take_tagged(&mut output)) {
+            (Form::Values, value) => value,
+            (_, output) => Array::new(arena.alloc([Value::String(key), output])).into(),
+        };
+        Ok(Array::new(arena.alloc_slice_fill_iter(kept.items().iter().map(|it| input(it.parts())))).into())
     }
 
     fn finish<'a>(&self, state: &'a mut Self::State, arena: &'a Arena) -> Result<Value<'a>> {
-        let mut chosen = ArenaVec::from_iter_in(self.save(state, arena)?.as_array().into_iter().flatten(), arena);
-        chosen.sort_by(|a, b| self.ascending(*a, *b));
-        Ok(self.present(chosen.into_iter(), arena))
+        let chosen = self.save(state, arena)?.as_array().unwrap_or(Array::EMPTY).to_slice(arena);
+        let chosen = arena.alloc_slice_copy(chosen);
+        if self.end == End::High {
+            chosen.sort_by(|a, b| self.ascending(*a, *b));
+        }
+        Ok(self.present(chosen.iter().copied(), arena))
     }
 
     fn heap_size(&self, (kept, size): &Self::State) -> usize {
-        size + 2 * size_of_val(kept.items())
+        size + size_of::<Candidate>() * (2 * kept.items().len()).max(4)
     }
 }

@@ -91,6 +91,11 @@ impl Accumulator for Push {
         if value.is_missing() { Ok(()) } else { list.push(value) }
     }
 
+    #[inline(always)]
+    fn prefetch(&self, list: &List) {
+        list.prefetch(list.end());
+    }
+
     fn save<'a>(&self, list: &'a mut List, arena: &'a Arena) -> Result<Value<'a>> {
         self.finish(list, arena)
     }

@@ -10,7 +10,7 @@ pub trait Column: Send {
     /// Starts the next group.
     fn push(&mut self, parameter: Value) -> Result<()>;
     /// Adds each value to its group, unless there is no such group. An error comes with its place.
-    fn add_all(&mut self, groups: &[u32], values: &[Value]) -> Result<(), (usize, Error)>;
+    fn add_all(&mut self, groups: &[u32], values: &[&Value]) -> Result<(), (usize, Error)>;
 
     /// The same for the tagged value at the front of each of `tails`, which is a saved state where that says so.
     fn fold_all(&mut self, groups: &[u32], tails: &mut [(bool, &[u8])]) -> Result<(), (usize, Error)>;
@@ -47,6 +47,11 @@ struct States<'p, A: Accumulator> {
 
 impl<A: Accumulator> States<'_, A> {
     #[inline(always)]
+    fn prefetch_heaps(&self, groups: &[u32]) {
+        groups.iter().filter_map(|group| self.states.get(*group as usize)).for_each(|it| self.accumulator.prefetch(it));
+    }
+
+    #[inline(always)]
     fn add(&mut self, group: usize, value: &Value) -> Result<()> {
         let is_done = self.states.get_mut(group).is_none_or(|state| self.accumulator.add_plainly(state, value));
         if is_done { Ok(()) } else { self.add_counting(group, value) }
@@ -80,7 +85,8 @@ impl<A: Accumulator> Column for States<'_, A> {
         Ok(())
     }
 
-    fn add_all(&mut self, groups: &[u32], values: &[Value]) -> Result<(), (usize, Error)> {
+    fn add_all(&mut self, groups: &[u32], values: &[&Value]) -> Result<(), (usize, Error)> {
+        self.prefetch_heaps(groups);
         for (at, (group, value)) in groups.iter().zip(values).enumerate() {
             self.add(*group as usize, value).map_err(|error| (at, error))?;
         }
@@ -88,6 +94,7 @@ impl<A: Accumulator> Column for States<'_, A> {
     }
 
     fn fold_all(&mut self, groups: &[u32], tails: &mut [(bool, &[u8])]) -> Result<(), (usize, Error)> {
+        self.prefetch_heaps(groups);
         for (at, (group, (is_saved, tail))) in groups.iter().zip(tails).enumerate() {
             let (group, value) = (*group as usize, bson::take_tagged(tail));
             if *is_saved { self.merge(group, &value) } else { self.add(group, &value) }.map_err(|error| (at, error))?;

@@ -54,6 +54,10 @@ pub trait Accumulator: Send + Sync + 'static {
         false
     }
 
+    /// Asks for the part of the heap that [`Self::add`] will look at.
+    #[inline(always)]
+    fn prefetch(&self, _state: &Self::State) {}
+
     /// The state as a value, to hand on to another thread, a spill file or another machine.
     fn save<'a>(&self, state: &'a mut Self::State, arena: &'a Arena) -> Result<Value<'a>>;
 

@@ -5,6 +5,7 @@ use std::cmp::Ordering;
 use anyhow::Result;
 
 use super::{Accumulator, Role};
+use crate::base::vector::prefetch;
 use crate::value::{Arena, Collation, Spec, Value, bson, compare};
 
 /// A value that is often replaced, so its buffer is used again. It starts out missing.
@@ -95,6 +96,13 @@ impl<P: Pick> Accumulator for P {
         let Some(value) = value.detached() else { return false };
         *kept = self.replacement(*kept, value).unwrap_or(*kept);
         true
+    }
+
+    #[inline(always)]
+    fn prefetch(&self, slot: &Slot) {
+        if let Slot::Tagged(bytes) = slot {
+            prefetch(bytes, 2);
+        }
     }
 
     fn save<'a>(&self, slot: &'a mut Slot, _: &'a Arena) -> Result<Value<'a>> {

@@ -12,7 +12,7 @@ const SMALL: usize = 8;
 
 /// A set of this many members that rarely sees one again lets newcomers wait, until there are so many of them.
 const LARGE: usize = 256;
-const MOST_WAITING: usize = 8192;
+const MOST_WAITING: usize = 1 << 17;
 
 #[derive(Default)]
 pub struct Set {
@@ -38,7 +38,9 @@ impl Set {
         let Self { values, index: Some(index) } = self else { return self.add_to_small(value, collation) };
         let members = index.slots.count();
         // What a task gathers is looked up again when it is merged, so looking it up now pays only if much is dropped.
-        let may_wait = members >= LARGE && index.repeats < members / 8 && values.length() < members + MOST_WAITING;
+        let may_wait = members >= LARGE
+            && index.repeats < members / 2
+            && values.length() < (16 * members).min(members + MOST_WAITING);
         if may_wait && values.end() as usize + bson::size(value) < MAX_SIZE / 2 {
             index.waiting.get_or_insert(values.end());
             return values.push(value);
@@ -138,6 +140,11 @@ impl Accumulator for AddToSet {
     #[inline]
     fn add(&self, set: &mut Set, value: Value) -> Result<()> {
         if value.is_missing() { Ok(()) } else { set.add(value, self.0) }
+    }
+
+    #[inline(always)]
+    fn prefetch(&self, set: &Set) {
+        set.values.prefetch(0);
     }
 
     fn save<'a>(&self, set: &'a mut Set, _: &'a Arena) -> Result<Value<'a>> {

@@ -113,7 +113,7 @@ fn comparison(
 }
 
 fn infallible(args: [Expr; 2], test: impl Fn([&Value; 2]) -> Spec + Copy + Send + Sync + 'static) -> Expr {
-    Expr::strict(args, move |[a, b], _| Ok(test([&a, &b]))).with_kernel(move |args| Some(test(args)))
+    Expr::strict(args, move |[a, b], _| Ok(test([&a, &b]))).with_kernel(move |args, out| *out = test(args))
 }
 
 fn cond(c: &mut Compiler, spec: Spec) -> Result<Expr> {
@@ -127,7 +127,7 @@ fn cond(c: &mut Compiler, spec: Spec) -> Result<Expr> {
         None => Expr::lazy([test, then, otherwise], |args, row| {
             args[if args[0].eval(row)?.is_true() { 1 } else { 2 }].eval(row)
         })
-        .with_kernel(|[test, then, otherwise]| Some(if test.is_true() { *then } else { *otherwise })),
+        .with_kernel(|[test, then, otherwise], out| *out = *if test.is_true() { then } else { otherwise }),
     })
 }
 
@@ -181,5 +181,5 @@ fn if_null(c: &mut Compiler, spec: Spec) -> Result<Expr> {
         }
         Ok(value)
     })
-    .with_kernel(|[first, second]| Some(if first.is_nullish() { *second } else { *first })))
+    .with_kernel(|[first, second], out| *out = *if first.is_nullish() { second } else { first }))
 }

@@ -4,7 +4,7 @@
 
 mod args;
 pub mod array;
-mod column;
+pub mod column;
 mod compile;
 pub mod convert;
 pub mod date;
@@ -96,7 +96,8 @@ pub enum Relation {
     IsIn,
 }
 
-type Run = dyn for<'a> Fn(&Call, &Row<'a>) -> Result<Value<'a>> + Send + Sync;
+/// It writes the value where it is wanted. A copy of one that has just been written in pieces would stall the processor.
+type Run = dyn for<'a> Fn(&Call, &Row<'a>, &mut Value<'a>) -> Result<()> + Send + Sync;
 
 impl Expr {
     /// An operator that evaluates its own arguments, as it needs them.
@@ -104,8 +105,10 @@ impl Expr {
         args: impl Into<Vec<Self>>,
         run: impl for<'a> Fn(&[Self], &Row<'a>) -> Result<Value<'a>> + Send + Sync + 'static,
     ) -> Self {
-        let run: Box<Run> =
-            Box::new(move |call, row| run(&call.args, row).map_err(|error| blame_operator(error, call.name)));
+        let run: Box<Run> = Box::new(move |call, row, out| {
+            *out = run(&call.args, row).map_err(|error| blame_operator(error, call.name))?;
+            Ok(())
+        });
         Self::Call(Call { name: "", args: args.into(), run, kernel: None, traits: Traits::default() })
     }
 
@@ -114,13 +117,17 @@ impl Expr {
         args: [Self; N],
         run: impl for<'a> Fn([Value<'a>; N], &'a Arena) -> Result<Value<'a>> + Send + Sync + 'static,
     ) -> Self {
-        Self::lazy(args, move |args, row| {
-            let mut values = [Value::Missing; N];
-            for (value, arg) in values.iter_mut().zip(args) {
-                *value = arg.eval(row)?;
-            }
-            run(values, row.arena)
-        })
+        Self::lazy(
+            args,
+            #[inline(always)]
+            move |args, row| {
+                let mut values = [Value::Missing; N];
+                for (value, arg) in values.iter_mut().zip(args) {
+                    arg.put(row, value)?;
+                }
+                run(values, row.arena)
+            },
+        )
     }
 
     fn marked(mut self, mark: impl FnOnce(&mut Traits)) -> Self {
@@ -160,7 +167,20 @@ impl Expr {
 
     #[inline(always)]
     pub fn eval<'a>(&self, row: &Row<'a>) -> Result<Value<'a>> {
-        self.lend(row, &mut Value::Missing).copied()
+        let mut value = Value::Missing;
+        self.put(row, &mut value).map(|()| value)
+    }
+
+    /// As [`Self::eval`], straight into `out`.
+    #[inline(always)]
+    pub fn put<'a>(&self, row: &Row<'a>, out: &mut Value<'a>) -> Result<()> {
+        match self {
+            Self::Field(path) => *out = *path.find(row.document, row.arena),
+            Self::Constant(value) => *out = *value,
+            Self::Call(call) => return (call.run)(call, row, out),
+            _ => return self.put_compound(row, out),
+        }
+        Ok(())
     }
 
     /// The value where it already lies, or else in `room`.
@@ -168,42 +188,38 @@ impl Expr {
     pub fn lend<'r, 'a>(&'r self, row: &Row<'a>, room: &'r mut Value<'a>) -> Result<&'r Value<'a>> {
         match self {
             Self::Field(path) => Ok(path.find(row.document, row.arena)),
-            Self::Constant(value) => Ok(value),
-            _ => {
-                let outcome = match self {
-                    Self::Call(call) => (call.run)(call, row),
-                    _ => self.eval_compound(row),
-                };
-                *room = outcome?;
-                Ok(room)
-            }
+            _ => self.put(row, room).map(|()| &*room),
         }
     }
 
     #[inline(never)]
-    fn eval_compound<'a>(&self, row: &Row<'a>) -> Result<Value<'a>> {
-        match self {
+    fn put_compound<'a>(&self, row: &Row<'a>, out: &mut Value<'a>) -> Result<()> {
+        *out = match self {
             Self::Variable(variable, path) => match row.bindings.get(*variable) {
                 Value::Missing if *variable == Variable::SOURCE => bail!("$$SOURCE {}", variable::SOURCE_IS_GONE),
-                value => Ok(path.read(value, row.arena)),
+                value => path.read(value, row.arena),
             },
             Self::Array(items) => {
                 let values = row.arena.alloc_slice_fill_copy(items.len(), Value::Null);
                 for (value, item) in values.iter_mut().zip(items) {
-                    *value = item.eval(row)?.or_null();
+                    item.put(row, value)?;
+                    if value.is_missing() {
+                        *value = Value::Null;
+                    }
                 }
-                Ok(Array::new(values).into())
+                Array::new(values).into()
             }
             Self::Document(fields) => {
                 let mut built = Builder::new(fields.len(), row.arena);
                 for (name, expr) in fields {
-                    built.push(Field { name, value: expr.eval(row)? });
+                    expr.put(row, &mut built.push(Field { name, value: Value::Missing }).value)?;
                 }
-                Ok(Document::new(built.finish()).into())
+                Document::new(built.finish()).into()
             }
-            Self::Absent => Ok(Value::Missing),
-            Self::Constant(_) | Self::Field(_) | Self::Call(_) => self.eval(row),
-        }
+            Self::Absent => Value::Missing,
+            Self::Constant(_) | Self::Field(_) | Self::Call(_) => return self.put(row, out),
+        };
+        Ok(())
     }
 
     pub fn is_absent(&self) -> bool {

@@ -42,7 +42,14 @@ pub const ARITHMETIC: &[Operator] = &[
         "$subtract",
         "Subtracts numbers, dates, or milliseconds from a date.",
         (r#"{$subtract: ["$pages", 18]}"#, "200"),
-        |c, spec| binary(c, spec, subtract),
+        |c, spec| {
+            binary(
+                c,
+                spec,
+                #[inline(always)]
+                |a, b| subtract(a, b),
+            )
+        },
     ),
     Operator::new("$multiply", "Multiplies numbers.", (r#"{$multiply: ["$pages", 2]}"#, "436"), |c, spec| {
         Ok(fold(
@@ -53,7 +60,12 @@ pub const ARITHMETIC: &[Operator] = &[
         ))
     }),
     Operator::new("$divide", "Divides one number by another.", (r#"{$divide: ["$pages", 4]}"#, "54.5"), |c, spec| {
-        binary(c, spec, divide)
+        binary(
+            c,
+            spec,
+            #[inline(always)]
+            |a, b| divide(a, b),
+        )
     }),
     Operator::new(
         "$mod",
@@ -264,7 +276,10 @@ fn binary(
     operation: impl Fn(Value, Value) -> Result<Value<'static>> + Copy + Send + Sync + 'static,
 ) -> Result<Expr> {
     let call = Expr::strict(compiler.exactly(spec)?, move |[a, b], _| operation(a, b));
-    Ok(call.with_kernel(move |[a, b]| operation(*a, *b).ok()))
+    Ok(call.with_kernel(
+        #[inline(always)]
+        move |args, out| promote::plainly(args, out, operation),
+    ))
 }
 
 /// Combines any number of arguments from left to right, and stops at the first that is null.
@@ -285,9 +300,16 @@ fn fold(
             _ if needs_no_identity(&first) => fold_rest(first, rest, row, &operation),
             _ if first.is_nullish() => Ok(Value::Null),
             _ => fold_rest(operation(Value::Int(identity), first)?, rest, row, &operation),
- }
- })
-.with_kernel(move |[a, b]| if needs_no_identity(a) { operation(*a, *b).ok() } else { None })
+        }
+    })
+    .with_kernel(
+        #[inline(always)]
+        move |args, out| {
+            if needs_no_identity(args[0]) {
+                promote::plainly(args, out, operation)
+            }
+        },
+    )
 }
 
 fn fold_rest<'a>(

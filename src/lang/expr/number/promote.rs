@@ -76,3 +76,17 @@ pub fn null_or_refuse(operands: &[Value], expected: &str) -> Result<Value<'stati
 pub fn truncate(x: f64) -> Option<i64> {
     (x >= i64::MIN as f64 && x < i64::MAX as f64).then_some(x as i64)
 }
+
+/// Applies `operation` if the operands are of the commonest types, with a copy of it for each pair of those.
+#[inline(always)]
+pub fn plainly([a, b]: [&Value; 2], out: &mut Value, operation: impl Fn(Value, Value) -> Result<Value<'static>>) {
+    use Value::{Double, Int, Long};
+    match (a, b) {
+        (Double(a), Double(b)) => *out = operation(Double(*a), Double(*b)).unwrap_or_default(),
+        (Double(a), Int(b)) => *out = operation(Double(*a), Int(*b)).unwrap_or_default(),
+        (Int(a), Double(b)) => *out = operation(Int(*a), Double(*b)).unwrap_or_default(),
+        (Int(a), Int(b)) => *out = operation(Int(*a), Int(*b)).unwrap_or_default(),
+        (Long(a), Int(b)) => *out = operation(Long(*a), Int(*b)).unwrap_or_default(),
+        _ => {}
+    }
+}

@@ -11,7 +11,8 @@ use super::partition::choose;
 use super::table::{NONE, Table, write_inputs};
 use crate::exec::{Env, Records, Sink, Stream};
 use crate::lang::accumulate::Accumulation;
-use crate::value::{Batch, Builder, Row, Value, Variable};
+use crate::lang::expr::column::by_rows;
+use crate::value::{Batch, Row, Value, Variable};
 
 /// How many groups a task condenses: what the caches hold, or just the hottest if rows rarely share a group, or none
 /// if no group is hot.
@@ -92,19 +93,17 @@ struct Part<'p> {
 
 impl Group {
     /// A column for each accumulator, for the documents that are left in `batch` afterwards.
-    fn inputs<'a>(&self, keys: Keys<'a>, batch: &mut Batch<'a>, first: u64) -> &'a [&'a [Value<'a>]] {
+    fn inputs<'a>(&self, keys: Keys<'a>, batch: &mut Batch<'a>, first: u64) -> &'a [&'a [&'a Value<'a>]] {
         let arena = batch.shared.arena;
         arena.alloc_slice_fill_iter(self.fields.iter().map(|(_, Accumulation { input, .. })| {
             if !self.replaces_sort || input.constant().is_some() {
                 return &*input.column(batch);
             }
-            let mut values = Builder::new(batch.len(), arena);
-            batch.each(|at, row| {
+            by_rows(batch, |at, row, out| {
                 let position = row.position.or(NonZero::new(first + at as u64));
                 let row = Row { position, ..row.bind(Variable::GROUP_ID, self.id(keys.at(at), arena)) };
-                input.eval(&row).map(|value| _ = values.push(value))
-            });
-            values.finish()
+                input.put(&row, out)
+            })
         }))
     }
 }
@@ -112,7 +111,7 @@ impl Group {
 impl Condenser<'_> {
     /// Takes a row whose group is not in the table. Gives the number of its group, unless it is passed on.
     #[inline(always)]
-    fn take_new(&self, part: &mut Part, columns: (Keys, &[&[Value]]), at: usize, place: (u64, u64)) -> Result<u32> {
+    fn take_new(&self, part: &mut Part, columns: (Keys, &[&[&Value]]), at: usize, place: (u64, u64)) -> Result<u32> {
         if part.table.len() < part.room {
             return part.table.insert(place.0, place.1, |out| columns.0.write(at, out));
         }

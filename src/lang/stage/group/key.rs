@@ -6,7 +6,7 @@ use crate::value::{Arena, Batch, Collation, Document, Value, bson, hash};
 
 /// A column for each part. There is at least one.
 #[derive(Clone, Copy)]
-pub struct Keys<'a>(&'a [&'a [Value<'a>]]);
+pub struct Keys<'a>(&'a [&'a [&'a Value<'a>]]);
 
 impl Group {
     fn parts(&self) -> Option<&[(&'static [u8], Expr)]> {
@@ -24,7 +24,7 @@ impl Group {
             let column = self.parts().map_or(&self.id, |parts| &parts[at].1).column(batch);
             // In MongoDB a key of one part is that part, so there too a missing value groups with null.
             if count == 1 {
-                column.iter_mut().filter(|value| value.is_missing()).for_each(|value| *value = Value::Null);
+                column.iter_mut().filter(|value| value.is_missing()).for_each(|value| *value = &Value::Null);
             }
             &*column
         }))
@@ -43,7 +43,7 @@ impl Group {
 impl<'a> Keys<'a> {
     #[inline(always)]
     pub fn at(self, at: usize) -> impl Iterator<Item = Value<'a>> {
-        self.0.iter().map(move |column| column[at])
+        self.0.iter().map(move |column| *column[at])
     }
 
     #[inline(always)]
@@ -61,17 +61,15 @@ impl<'a> Keys<'a> {
     #[inline(always)]
     pub fn equals(self, at: usize, tagged: &[u8], collation: Collation) -> bool {
         match self.0 {
-            [only] => bson::after_equal(tagged, &only[at], collation).is_some(),
-            columns => {
-                columns.iter().try_fold(tagged, |rest, it| bson::after_equal(rest, &it[at], collation)).is_some()
-            }
+            [only] => bson::after_equal(tagged, only[at], collation).is_some(),
+            columns => columns.iter().try_fold(tagged, |rest, it| bson::after_equal(rest, it[at], collation)).is_some(),
         }
     }
 
     #[inline(always)]
     pub fn write(self, at: usize, out: &mut Vec<u8>) {
         for column in self.0 {
-            bson::write_lent(&column[at], out);
+            bson::write_lent(column[at], out);
         }
     }
 }

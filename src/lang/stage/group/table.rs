@@ -43,14 +43,14 @@ fn write_record(
 /// Appends a record of the row at `at`.
 #[inline(always)]
 pub fn write_inputs(
-    (keys, inputs): (Keys, &[&[Value]]),
+    (keys, inputs): (Keys, &[&[&Value]]),
     at: usize,
     (hash, position): (u64, u64),
     records: &mut Records,
 ) -> Result<()> {
     write_record((hash, position, INPUTS), records, |out| {
         keys.write(at, out);
-        inputs.iter().for_each(|column| bson::write_lent(&column[at], out));
+        inputs.iter().for_each(|column| bson::write_lent(column[at], out));
         Ok(())
     })
 }
@@ -59,8 +59,10 @@ pub struct Table<'p> {
     group: &'p Group,
     bindings: Bindings<'p>,
     index: Slots<Slot>,
-    /// For each group, its first position, its hash and the parts of its key, tagged.
-    heads: Vec<u8>,
+    /// For each group, its first position and its hash.
+    firsts: Vec<(u64, u64)>,
+    /// The parts of each key, tagged.
+    stored_keys: Vec<u8>,
     columns: Vec<Box<dyn Column + 'p>>,
     scratch: Arena,
 }
@@ -68,7 +70,7 @@ pub struct Table<'p> {
 #[derive(Clone, Copy, Default)]
 struct Slot {
     number: u32,
-    /// Where its key starts in `heads`.
+    /// Where its key starts in `stored_keys`.
     key_at: u32,
 }
 
@@ -84,20 +86,30 @@ fn parts_of(mut key: &[u8]) -> impl Iterator<Item = Value<'_>> {
 }
 
 /// The first position, the hash and the key of each group, whose keys have `count` parts.
-fn each_head(mut heads: &[u8], count: usize) -> impl Iterator<Item = (u64, u64, &[u8])> {
-    std::iter::from_fn(move || {
-        let (position, rest) = heads.split_first_chunk()?;
-        let (hash, rest) = rest.split_first_chunk()?;
+fn each_group<'t>(
+    firsts: &[(u64, u64)],
+    mut stored_keys: &'t [u8],
+    count: usize,
+) -> impl Iterator<Item = (u64, u64, &'t [u8])> {
+    firsts.iter().map(move |&(position, hash)| {
         let key;
-        (key, heads) = split_key(rest, count);
-        Some((u64::from_le_bytes(*position), u64::from_le_bytes(*hash), key))
+        (key, stored_keys) = split_key(stored_keys, count);
+        (position, hash, key)
     })
 }
 
 impl<'p> Table<'p> {
     pub fn new(group: &'p Group, bindings: Bindings<'p>) -> Self {
         let columns = group.fields.iter().map(|(_, field)| field.column()).collect();
-        Self { group, bindings, index: Slots::default(), heads: Vec::new(), columns, scratch: Arena::new() }
+        Self {
+            group,
+            bindings,
+            index: Slots::default(),
+            firsts: Vec::new(),
+            stored_keys: Vec::new(),
+            columns,
+            scratch: Arena::new(),
+        }
     }
 
     /// For one of a few tables at a time, which can afford quicker look-ups.
@@ -112,13 +124,14 @@ impl<'p> Table<'p> {
     /// The bytes held.
     pub fn size(&self) -> usize {
         let states: usize = self.columns.iter().map(|column| column.size()).sum();
-        self.index.heap_size() + self.heads.capacity() + states
+        self.index.heap_size() + self.firsts.capacity() * 16 + self.stored_keys.capacity() + states
     }
 
     /// Forgets every group, and keeps the memory.
     pub fn clear(&mut self) {
         self.index.clear();
-        self.heads.clear();
+        self.stored_keys.clear();
+        self.firsts.clear();
         self.columns.iter_mut().for_each(|column| column.clear());
     }
 
@@ -130,7 +143,7 @@ impl<'p> Table<'p> {
             let mut numbers = [0; Batch::MOST];
             for (hash, number) in hashes.iter().zip(&mut numbers) {
                 let slot = self.index.first(*hash);
-                prefetch_at(&self.heads, slot.key_at as usize, 1);
+                prefetch_at(&self.stored_keys, slot.key_at as usize, 1);
                 *number = slot.number;
             }
             self.columns.iter().for_each(|column| column.prefetch(&numbers[..hashes.len()]));
@@ -139,11 +152,11 @@ impl<'p> Table<'p> {
 
     #[inline(always)]
     pub fn find(&self, hash: u64, keys: Keys, at: usize) -> Option<u32> {
-        let (heads, collation) = (&self.heads, self.group.collation);
+        let (stored_keys, collation) = (&self.stored_keys, self.group.collation);
         let slot = self.index.find(
             hash,
             #[inline(always)]
-            |slot| keys.equals(at, &heads[slot.key_at as usize..], collation),
+            |slot| keys.equals(at, &stored_keys[slot.key_at as usize..], collation),
         );
         Some(slot?.number)
     }
@@ -151,19 +164,17 @@ impl<'p> Table<'p> {
     /// Starts a group, whose key `write` appends.
     #[inline(always)]
     pub fn insert(&mut self, hash: u64, position: u64, write: impl FnOnce(&mut Vec<u8>)) -> Result<u32> {
-        let start = self.heads.len();
-        self.heads.extend_from_slice([position.to_le_bytes(), hash.to_le_bytes()].as_flattened());
-        let key_at = self.heads.len();
-        write(&mut self.heads);
-        self.start_states(hash, key_at).inspect_err(|_| self.heads.truncate(start))
+        let key_at = self.stored_keys.len();
+        write(&mut self.stored_keys);
+        self.start_states(hash, position, key_at).inspect_err(|_| self.stored_keys.truncate(key_at))
     }
 
     #[inline(never)]
-    fn start_states(&mut self, hash: u64, key_at: usize) -> Result<u32> {
+    fn start_states(&mut self, hash: u64, position: u64, key_at: usize) -> Result<u32> {
         for (column, (_, field)) in self.columns.iter_mut().zip(&self.group.fields) {
             let parameter = field.parameter.constant().map(Ok).unwrap_or_else(|| {
                 self.scratch.reset();
-                let id = self.group.id(parts_of(&self.heads[key_at..]), &self.scratch);
+                let id = self.group.id(parts_of(&self.stored_keys[key_at..]), &self.scratch);
                 field.parameter_for(id, &self.scratch, self.bindings)
             });
             parameter.and_then(|it| column.push(it)).map_err(|error| blame_operator(error, field.name))?;
@@ -171,11 +182,12 @@ impl<'p> Table<'p> {
         let key_at = u32::try_from(key_at).context("too many groups share one partition")?;
         let number = self.len() as u32;
         self.index.insert(hash, Slot { number, key_at });
+        self.firsts.push((position, hash));
         Ok(number)
     }
 
     /// Adds the inputs of each document of `batch` to the group with its number.
-    pub fn add_all(&mut self, numbers: &[u32], inputs: &[&[Value]], batch: &mut Batch) {
+    pub fn add_all(&mut self, numbers: &[u32], inputs: &[&[&Value]], batch: &mut Batch) {
         for ((column, (_, field)), values) in self.columns.iter_mut().zip(&self.group.fields).zip(inputs) {
             if let Err((at, error)) = column.add_all(&numbers[..batch.len()], values) {
                 batch.fail(at, blame_operator(error, field.name));
@@ -202,7 +214,7 @@ impl<'p> Table<'p> {
                 let (key, tail) = split_key(&record.payload()[1..], parts);
                 tails[at] = (record.payload()[0] == STATES, tail);
                 let is_same = |slot: Slot| {
-                    self.heads[slot.key_at as usize..].get(..key.len()).is_some_and(|it| same_bytes(it, key))
+                    self.stored_keys[slot.key_at as usize..].get(..key.len()).is_some_and(|it| same_bytes(it, key))
                 };
                 match self
                     .index
@@ -231,7 +243,7 @@ impl<'p> Table<'p> {
     fn find_or_insert(&mut self, record: Record, key: &[u8]) -> Result<u32> {
         let (hash, collation) = (hash_of(record), self.group.collation);
         let is_equal = |slot: Slot| {
-            let stored = &self.heads[slot.key_at as usize..];
+            let stored = &self.stored_keys[slot.key_at as usize..];
             parts_of(key).try_fold(stored, |rest, part| bson::after_equal(rest, &part, collation)).is_some()
         };
         match self.index.find(hash, is_equal) {
@@ -245,7 +257,9 @@ impl<'p> Table<'p> {
         &mut self,
         mut write: impl FnMut(u64, &mut dyn FnMut(&mut Records) -> Result<()>) -> Result<()>,
     ) -> Result<()> {
-        for (number, (position, hash, key)) in each_head(&self.heads, self.group.part_count()).enumerate() {
+        for (number, (position, hash, key)) in
+            each_group(&self.firsts, &self.stored_keys, self.group.part_count()).enumerate()
+        {
             self.scratch.reset();
             write(hash, &mut |records| {
                 write_record((hash, position, STATES), records, |out| {
@@ -260,7 +274,9 @@ impl<'p> Table<'p> {
 
     /// Gives each group's result, with an arena for more, and its first position.
     pub fn finish(&mut self, mut take: impl FnMut(Document, &Arena, u64) -> Result<()>) -> Result<()> {
-        for (number, (position, _, key)) in each_head(&self.heads, self.group.part_count()).enumerate() {
+        for (number, (position, _, key)) in
+            each_group(&self.firsts, &self.stored_keys, self.group.part_count()).enumerate()
+        {
             self.scratch.reset();
             let mut fields = Builder::new(self.columns.len() + 1, &self.scratch);
             if let Some(name) = self.group.id_name {

@@ -117,9 +117,10 @@ impl Tree {
         if self.computes {
             for ((name, action), seen) in self.entries.iter().zip(seen) {
                 match action {
-                    Action::Compute(expr) if !*seen => {
-                        self.put(name, expr.lend(row, &mut Value::Missing)?, &mut output)
+                    Action::Compute(expr) if !*seen && self.leaves_gaps => {
+                        expr.put(row, &mut output.push(Field { name, value: Value::Missing }).value)?;
                     }
+                    Action::Compute(expr) if !*seen => self.put(name, &expr.eval(row)?, &mut output),
                     // Even a level that is only included then leaves a gap.
                     Action::Enter(tree) if !*seen => self.put(name, &tree.enter(Value::Missing, row)?, &mut output),
                     _ => {}

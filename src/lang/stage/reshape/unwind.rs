@@ -1,16 +1,11 @@
 //! `$unwind`.
 
-use std::iter::Zip;
-use std::ops::RangeFrom;
-
 use anyhow::Result;
 
 use crate::exec::{Env, Stream};
 use crate::lang::plan::Compiler;
 use crate::lang::stage::{Flow, Stage, Stages, one};
-use crate::value::{
-    Arena, Array, Batch, Builder, Document, Needs, Opened, Pass, Path, Row, Spec, Value, named, with_scratch,
-};
+use crate::value::{Arena, Batch, Builder, Document, Needs, Pass, Path, Row, Spec, Value, named, with_scratch};
 
 #[derive(Clone)]
 pub struct Unwind {
@@ -42,64 +37,71 @@ pub fn build(_: &mut Compiler, spec: Spec) -> Result<Stages> {
     one(Unwind { path, preserve_empty, index })
 }
 
-/// What is left to give of one document.
-struct Items<'a> {
-    /// The document's place in its batch.
-    origin: usize,
-    document: Opened<'a>,
-    items: Zip<RangeFrom<i64>, <Array<'a> as IntoIterator>::IntoIter>,
+/// The results that are gathered for one batch, each with the place of the document that it came from.
+struct Results<'s> {
+    documents: Builder<'s, Document<'s>>,
+    origins: [u8; Batch::MOST],
+    arena: &'s Arena,
 }
 
 impl Unwind {
     fn unwind(&self, batch: &mut Batch, pass: Pass) {
-        let (mut documents, mut current) = (batch.documents.iter().enumerate(), None);
-        let shared = Row { position: None, ..batch.shared };
-        with_scratch(|scratch| {
-            loop {
-                scratch.reset();
-                let (mut results, mut origins) = (Builder::new(Batch::MOST, scratch), [0; Batch::MOST]);
-                while results.items().len() < Batch::MOST
-                    && let Some((origin, result, at)) = self.next(&mut documents, &mut current, shared.arena, scratch)
+        let (shared, documents) = (Row { position: None, ..batch.shared }, batch.documents);
+        // The document that comes next, and how many of its items have been given.
+        let (mut origin, mut given, mut items) = (0, 0, &[][..]);
+        with_scratch(|arena| {
+            while origin < documents.len() {
+                arena.reset();
+                let mut results = Results { documents: Builder::new(Batch::MOST, arena), origins: [0; _], arena };
+                while let (Some(&document), room @ 1..) =
+                    (documents.get(origin), Batch::MOST - results.documents.items().len())
                 {
-                    origins[results.items().len()] = origin as u8;
-                    results.push(self.index.as_ref().map_or(result, |index| index.set(result, at, scratch)));
+                    if given == 0 {
+                        items = self.items(document, origin, &mut results, shared.arena);
+                    }
+                    if !items.is_empty() {
+                        let opened = self.path.open(document, results.arena);
+                        for item in items[given..].iter().take(room) {
+                            self.add(opened.with(item, results.arena), Some(given), origin, &mut results);
+                            given += 1;
+                        }
+                    }
+                    if given == items.len() {
+                        (origin, given) = (origin + 1, 0);
+                    }
                 }
-                match Batch::offer(results.items(), &shared, pass) {
-                    Ok(()) if results.items().len() == Batch::MOST => {}
-                    Ok(()) => return,
-                    Err((at, error)) => return batch.fail(origins[at].into(), error),
+                if let Err((at, error)) = Batch::offer(results.documents.items(), &shared, pass) {
+                    return batch.fail(results.origins[at].into(), error);
                 }
             }
         });
     }
 
-    /// The next result, between its origin and its index. Only the result lies in `scratch`.
+    /// The items to unwind. A document that has none, and is kept, is added at once.
     #[inline(always)]
-    fn next<'a: 's, 's>(
+    fn items<'a: 's, 's>(
         &'a self,
-        documents: &mut impl Iterator<Item = (usize, &'a Document<'a>)>,
-        current: &mut Option<Items<'a>>,
+        document: Document<'a>,
+        origin: usize,
+        results: &mut Results<'s>,
         arena: &'a Arena,
-        scratch: &'s Arena,
-    ) -> Option<(usize, Document<'s>, Value<'static>)> {
-        loop {
-            if let Some(Items { origin, document, items }) = current
-                && let Some((at, item)) = items.next()
-            {
-                return Some((*origin, document.with(item, scratch), Value::Long(at)));
-            }
-            let (origin, &document) = documents.next()?;
-            *current = match self.path.get(document) {
-                Value::Array(array) if !array.is_empty() => {
-                    Some(Items { origin, document: self.path.open(document, arena), items: (0..).zip(array) })
-                }
-                Value::Array(_) | Value::Missing | Value::Null | Value::Undefined if !self.preserve_empty => None,
-                Value::Array(_) => {
-                    return Some((origin, self.path.set(document, Value::Missing, scratch), Value::Null));
-                }
-                _ => return Some((origin, document, Value::Null)),
-            };
+    ) -> &'a [Value<'a>] {
+        match self.path.get(document) {
+            Value::Array(array) if !array.is_empty() => return array.to_slice(arena),
+            Value::Array(_) | Value::Missing | Value::Null | Value::Undefined if !self.preserve_empty => {}
+            Value::Array(_) => self.add(self.path.set(document, Value::Missing, results.arena), None, origin, results),
+            _ => self.add(document, None, origin, results),
         }
+        &[]
+    }
+
+    #[inline(always)]
+    fn add<'s>(&'s self, mut document: Document<'s>, at: Option<usize>, origin: usize, results: &mut Results<'s>) {
+        if let Some(index) = &self.index {
+            document = index.set(document, at.map_or(Value::Null, |at| Value::Long(at as i64)), results.arena);
+        }
+        results.origins[results.documents.items().len() % Batch::MOST] = origin as u8;
+        results.documents.push(document);
     }
 }
 

@@ -7,6 +7,7 @@ use std::sync::Mutex;
 
 use anyhow::Result;
 
+use crate::base::bytes::compare_keys;
 use crate::base::{Shortlist, lock};
 use crate::exec::{Env, Held, Records, Sink, Sorted, Sorter, Stream};
 use crate::value::{Document, Row, bson};
@@ -54,11 +55,7 @@ impl Leader {
 
 #[inline]
 fn compare(a: (&[u8], u64), b: (&[u8], u64)) -> Ordering {
-    // Most keys differ at once, which a call to compare bytes would be slow to find.
-    match (a.0.first_chunk(), b.0.first_chunk()) {
-        (Some(a), Some(b)) if a != b => u64::from_be_bytes(*a).cmp(&u64::from_be_bytes(*b)),
-        _ => a.cmp(&b),
-    }
+    compare_keys(a.0, b.0).then(a.1.cmp(&b.1))
 }
 
 struct Leaders {
