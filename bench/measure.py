@@ -1,4 +1,4 @@
-"""What sweep, shapes, others and memory share: their arguments, cached data, and timing."""
+"""What the scripts besides the race share: their arguments, cached data, and timing."""
 
 import argparse
 import json
@@ -17,6 +17,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import duckdb as duckdb_engine
+import harness
 
 Document = dict[str, Any]
 Runner = Callable[[Path], object]
@@ -169,3 +170,33 @@ class Table:
     def finish(self) -> None:
         if self.failures:
             raise SystemExit(f"{self.failures} failed")
+
+
+def duel(engines: dict[str, Runner], runs: int, out: Path) -> dict[str, float]:
+    """Median seconds by engine, after a pass that warms the cache and checks that the rows of `_id` and `v` agree."""
+    reference: harness.Rows = []
+    for name, run in engines.items():
+        timed(run, out, 1)
+        rows = ((row["_id"], row["v"]) for row in map(json.loads, out.read_bytes().splitlines()))
+        answer = sorted(rows, key=lambda row: (str(row[0]), row[1]))
+        reference = reference or answer
+        if not answer or not harness.agree(reference, answer):
+            raise Failed(f"{name} disagrees with duckdb: {answer[:3]} against {reference[:3]}")
+    return {name: timed(run, out, runs, patience=2).wall for name, run in engines.items()}
+
+
+def against_duckdb(contests: dict[str, dict[str, Runner]], runs: int, needs: str | None) -> None:
+    """Prints a row for each contest between the runners `duckdb`, `json` and `bson`, and then the summary."""
+    table = Table()
+    ratios: dict[str, list[float]] = {"json": [], "bson": []}
+    table.heading("seconds", "duckdb", "dumpq json", "dumpq bson", "json", "bson")
+    with scratch() as out:
+        for name, engines in contests.items():
+            with table.attempt(name):
+                times = duel(engines, runs, out)
+                for form, seen in ratios.items():
+                    seen.append(times["duckdb"] / times[form])
+                table.row(name, *(f"{seconds:.3f}" for seconds in times.values()), *(f"{seen[-1]:.1f}x" for seen in ratios.values()))
+    if ratios["json"]:
+        harness.summarise(ratios, "DuckDB", needs)
+    table.finish()

@@ -46,7 +46,7 @@ pub use sort_key::SortKey;
 
 use crate::base::bytes::{SHORT, copy_short};
 
-/// Where the values computed from one document live. It is reset between documents.
+/// Where the values computed from a batch live. It is reset between batches.
 pub type Arena = bumpalo::Bump;
 pub type ArenaVec<'a, T> = bumpalo::collections::Vec<'a, T>;
 
