@@ -167,7 +167,6 @@ impl<'p> Visitor<'_, 'p> {
             let (mut batch, read_before) = (Picked::new(&self.arena, self.source.env.bindings), picker.read);
             let has_more = picker.fill::<W>(&mut batch, (bytes, end), at, next);
             self.tally.documents += picker.read - read_before;
-            self.source.reading.prefetcher.iter().for_each(|prefetch| prefetch(batch.documents()));
             if let Err((failed, error)) = Batch::offer(batch.documents(), &batch.row, pass) {
                 *at = batch.starts[failed];
                 return Err(Fault::Pipeline(error));

@@ -29,7 +29,7 @@ pub use witness::fingerprint;
 
 use crate::exec::{Env, Stream, Task};
 use crate::input::{Collection, Feed, FileReader, Format, Origin};
-use crate::value::{Arena, Document, Needs, Row, Value, Variable};
+use crate::value::{Arena, Needs, Row, Value, Variable};
 
 use feeds::Feeds;
 use piped::Piped;
@@ -48,11 +48,7 @@ pub struct Reading {
     pub large_tasks: bool,
     /// The pipeline uses `$$SOURCE`.
     pub binds_source: bool,
-    pub prefetcher: Option<Prefetcher>,
 }
-
-/// Sees a few documents before the first stage does, to ask for the memory that it will need for them.
-pub type Prefetcher = Box<dyn Fn(&[Document]) + Send + Sync>;
 
 pub type Predicate = Box<dyn Fn(&Row) -> Result<bool> + Send + Sync>;
 

@@ -39,25 +39,25 @@ pub const OPERATORS: &[Operator] = &[
         "$gt",
         "Whether the first value is greater than the second.",
         (r#"{$gt: ["$pages", 218]}"#, "false"),
-        |c, spec| comparison(c, spec, |order| Value::Bool(order.is_gt())),
+        ordering::<true, true>,
     ),
     Operator::new(
         "$gte",
         "Whether the first value is at least the second.",
         (r#"{$gte: ["$pages", 218]}"#, "true"),
-        |c, spec| comparison(c, spec, |order| Value::Bool(order.is_ge())),
+        ordering::<true, false>,
     ),
     Operator::new(
         "$lt",
         "Whether the first value is less than the second.",
         (r#"{$lt: ["$pages", 218]}"#, "false"),
-        |c, spec| comparison(c, spec, |order| Value::Bool(order.is_lt())),
+        ordering::<false, true>,
     ),
     Operator::new(
         "$lte",
         "Whether the first value is at most the second.",
         (r#"{$lte: ["$pages", 218]}"#, "true"),
-        |c, spec| comparison(c, spec, |order| Value::Bool(order.is_le())),
+        ordering::<false, false>,
     ),
     Operator::new(
         "$cond",
@@ -94,13 +94,19 @@ fn connective<const DECISIVE: bool>(c: &mut Compiler, spec: Spec) -> Result<Expr
         }
         Ok(Value::Bool(!DECISIVE))
     });
-    Ok(connective.shallow())
+    Ok(connective.shallow().testing(Some(if DECISIVE { Relation::Any } else { Relation::All })))
 }
 
 fn equality<const EQUAL: bool>(c: &mut Compiler, spec: Spec) -> Result<Expr> {
     let collation = c.collation;
     let test = infallible(c.exactly(spec)?, move |[a, b]| Value::Bool(equal(*a, *b, collation) == EQUAL));
     Ok(test.testing(EQUAL.then_some(Relation::Equals)))
+}
+
+fn ordering<const IS_GREATER: bool, const IS_STRICT: bool>(c: &mut Compiler, spec: Spec) -> Result<Expr> {
+    let holds = |order: Ordering| if order.is_eq() { !IS_STRICT } else { order.is_gt() == IS_GREATER };
+    let test = comparison(c, spec, move |order| Value::Bool(holds(order)))?;
+    Ok(test.testing(Some(Relation::Orders { is_greater: IS_GREATER, is_strict: IS_STRICT })))
 }
 
 fn comparison(

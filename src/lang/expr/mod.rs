@@ -88,12 +88,19 @@ struct Traits {
     relation: Option<Relation>,
 }
 
-/// What a call of two arguments tests, where a join can find the answers by hashing.
+/// What a call tests of its arguments, where a join can find the answers without trying each document.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Relation {
     Equals,
     /// The first is an item of the second.
     IsIn,
+    /// The first is greater than the second, or else less. Unless it is strict, they may be equal.
+    Orders {
+        is_greater: bool,
+        is_strict: bool,
+    },
+    All,
+    Any,
 }
 
 /// It writes the value where it is wanted. A copy of one that has just been written in pieces would stall the processor.
@@ -163,6 +170,12 @@ impl Expr {
     pub fn relation(&self) -> Option<(Relation, &Self, &Self)> {
         let Self::Call(Call { args, traits, .. }) = self else { return None };
         Some((traits.relation?, args.first()?, args.get(1)?))
+    }
+
+    /// The arguments, if it is a call that tests `relation`.
+    pub fn operands_of(&self, relation: Relation) -> Option<&[Self]> {
+        let Self::Call(call) = self else { return None };
+        (call.traits.relation == Some(relation)).then_some(&call.args)
     }
 
     #[inline(always)]

@@ -61,8 +61,19 @@ impl Variables {
 
     /// As [`Self::declare`], for a name that users cannot give, such as `IDX`.
     pub fn declare_builtin(&mut self, name: &'static [u8]) -> Variable {
+        let variable = self.unnamed();
+        self.define(name, Meaning::Bound(variable));
+        variable
+    }
+
+    /// Declares a variable that only the compiler refers to.
+    pub fn unnamed(&mut self) -> Variable {
         self.declared += 1;
-        self.define(name, Meaning::Bound(Variable(self.declared)));
+        Variable(self.declared)
+    }
+
+    /// The latest declaration. Those that follow have higher numbers.
+    pub fn latest(&self) -> Variable {
         Variable(self.declared)
     }
 

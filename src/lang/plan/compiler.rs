@@ -1,12 +1,9 @@
 //! What is known while a pipeline is compiled.
 
-use std::sync::Arc;
-
 use anyhow::Result;
 
 use crate::input::{Catalog, Collection};
 use crate::lang::expr::variable::{Meaning, Variables, check_name};
-use crate::lang::query::Node;
 use crate::lang::stage::geo_near::Noted;
 use crate::output::OutDir;
 use crate::value::{Arena, Collation, Document, Needs, Row, Spec, Value};
@@ -52,8 +49,6 @@ pub struct Site {
     pub earlier_wins_ties: bool,
     /// It may give another result each time that it runs.
     pub is_volatile: bool,
-    /// The conditions on variables alone in its pipeline so far.
-    pub guards: Vec<Arc<Node>>,
     /// What is left of a `$geoNear` for `$meta` to read.
     pub near: Noted,
 }

@@ -118,9 +118,7 @@ impl Plan {
     }
 
     pub fn prepare(&mut self, env: Env<'static>) -> Result<()> {
-        self.pipeline.prepare(env)?;
-        self.reading.prefetcher = self.pipeline.steps.first().and_then(|first| first.stage.prefetcher());
-        Ok(())
+        self.pipeline.prepare(env)
     }
 
     pub fn run<'p>(&'p self, env: Env<'p>) -> Result<Stream<'p>> {

@@ -1,7 +1,5 @@
 //! From a parsed query to [`Node`]s.
 
-use std::sync::Arc;
-
 use anyhow::{Result, anyhow, ensure};
 use bstr::ByteSlice;
 
@@ -44,17 +42,6 @@ impl Compiler {
         self.add_conjuncts(spec, &mut conjuncts)?;
         conjuncts.retain(|conjunct| !conjunct.node.is_constant(true));
         conjuncts.sort_by_key(|conjunct| (!conjunct.node.is_constant(false), conjunct.node.is_costly()));
-        let mut follows_test = false;
-        for conjunct in &mut conjuncts {
-            (conjunct.guards, conjunct.follows_test) = (self.site.guards.clone(), follows_test);
-            match &conjunct.node {
-                Node::Expr(expr) if !expr.reads_document() && !expr.is_volatile() => {
-                    let guard = self.query(conjunct.source, false)?;
-                    self.site.guards.push(Arc::new(guard));
-                }
-                _ => follows_test = true,
-            }
-        }
         Ok(Filter(conjuncts.leak().iter().collect()))
     }
 
@@ -66,7 +53,7 @@ impl Compiler {
                 None => {
                     let source = Value::document([(field.name, field.value)], self.arena);
                     let node = self.clause(field, query, false)?;
-                    conjuncts.push(Conjunct { node, source, guards: Vec::new(), follows_test: false });
+                    conjuncts.push(Conjunct { node, source });
                 }
             }
         }

@@ -13,7 +13,6 @@ pub mod reach;
 mod schema;
 
 use std::cell::RefCell;
-use std::sync::Arc;
 
 use anyhow::Result;
 
@@ -45,10 +44,6 @@ pub struct Filter(Vec<&'static Conjunct>);
 struct Conjunct {
     node: Node,
     source: Spec,
-    /// The conditions on variables alone that must hold for it to matter.
-    guards: Vec<Arc<Node>>,
-    /// An earlier part of its query looks at the document, and may spare it one on which it would fail.
-    follows_test: bool,
 }
 
 impl Filter {
@@ -104,15 +99,9 @@ impl Filter {
         if let [Conjunct { node: Node::Expr(expr), .. }] = self.0[..] { expr.relation() } else { None }
     }
 
-    /// For a part taken out of a query: whether the variables alone keep every document from reaching it.
-    pub fn is_ruled_out(&self, row: &Row) -> bool {
-        let mut guards = self.0.iter().flat_map(|conjunct| &conjunct.guards);
-        guards.any(|guard| matches!(guard.holds(row.document.into(), row), Ok(false)))
-    }
-
-    /// For a part taken out of a query: whether an earlier part keeps some documents from reaching it.
-    pub fn follows_test(&self) -> bool {
-        self.0.iter().any(|conjunct| conjunct.follows_test)
+    /// The trees that must all hold.
+    pub fn nodes(&self) -> impl Iterator<Item = &'static Node> {
+        self.0.iter().map(|conjunct| &conjunct.node)
     }
 
     /// The path and constant of each `$eq`, `$gt`, `$gte`, `$lt` and `$lte` that is not negated, and of each item

@@ -86,7 +86,7 @@ impl Node {
     }
 
     /// The conditions and expressions in it, with or without the negated ones.
-    pub(super) fn leaves(&self, with_negated: bool) -> Vec<&Self> {
+    pub fn leaves(&self, with_negated: bool) -> Vec<&Self> {
         match self {
             Self::All(nodes) | Self::Any(nodes) => nodes.iter().flat_map(|node| node.leaves(with_negated)).collect(),
             Self::Not(node) if with_negated => node.leaves(with_negated),

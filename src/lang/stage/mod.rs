@@ -16,7 +16,6 @@ use crate::exec::{Env, Stream};
 use crate::lang::plan::Compiler;
 use crate::lang::query::Filter;
 use crate::lang::table::{Entry, Kind, Table};
-use crate::scan::Prefetcher;
 use crate::value::{Needs, Path, SortKey, Spec};
 use group::Group;
 use reshape::Unwind;
@@ -185,11 +184,6 @@ pub trait Stage: Send + Sync + 'static {
 
     /// It will run again on each new result of `--follow`.
     fn repeat(&mut self) {}
-
-    /// For a first stage that would wait on memory for each document. It is asked after [`Self::prepare`].
-    fn prefetcher(&self) -> Option<Prefetcher> {
-        None
-    }
 }
 
 /// What the build function of most stages returns.

@@ -54,10 +54,13 @@ impl Compiler {
 }
 
 pub fn is_in(c: &mut Compiler, spec: Spec) -> Result<Expr> {
-    let args = c.exactly::<2>(spec)?;
-    let (members, collation) = (c.constant_members(&args[1]), c.collation);
-    Ok(Expr::strict(args, move |[value, items], _| {
-        Ok(Value::Bool(match &members {
+    let [value, items] = c.exactly(spec)?;
+    let (members, collation) = (c.constant_members(&items), c.collation);
+    // The last argument is for a loop around it to fill.
+    Ok(Expr::lazy([value, items, Expr::Absent], move |args, row| {
+        let (value, items) = (args[0].eval(row)?, args[1].eval(row)?);
+        let table = if args[2].is_absent() { Value::Missing } else { args[2].eval(row)? };
+        Ok(Value::Bool(match members.or_else(|| Members::restore(items, table, collation)) {
             Some(members) => members.contains(value),
             None => array(items)?.iter().any(|item| equal(item, value, collation)),
         }))
@@ -71,7 +74,9 @@ pub fn index_of(c: &mut Compiler, spec: Spec) -> Result<Expr> {
     }
     args[0].constant().filter(|items| !items.is_nullish()).map(array).transpose()?;
     let (members, collation) = (c.constant_members(&args[0]), c.collation);
-    Ok(Expr::strict(args, move |[items, value, start, end], _| {
+    let [items, value, start, end] = args;
+    Ok(Expr::strict([items, value, start, end, Expr::Absent], move |[items, value, start, end, table], _| {
+        let members = members.or_else(|| Members::restore(items, table, collation));
         unless_null(items, |items| {
             let (start, end) = (at_least(0, start)?, at_least(0, end)?);
             let found = match &members {

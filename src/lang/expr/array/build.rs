@@ -2,7 +2,7 @@
 
 use anyhow::{Result, ensure};
 
-use super::{array, integer, unless_null};
+use super::{array, growing, integer, unless_null};
 use crate::lang::expr::Expr;
 use crate::lang::plan::Compiler;
 use crate::value::{ArenaVec, Array, Row, Spec, Value, check_length, named};
@@ -25,9 +25,11 @@ pub fn operands<'a>(args: &[Expr], row: &Row<'a>) -> Result<Option<&'a [&'a [Val
 /// The items of all the arguments, or none if one is null or missing.
 pub fn concatenation<'a>(args: &[Expr], row: &Row<'a>) -> Result<Option<&'a [Value<'a>]>> {
     Ok(operands(args, row)?.map(|operands| {
-        let mut items = ArenaVec::with_capacity_in(0, row.arena);
-        items.extend_from_slices_copy(operands);
-        items.into_bump_slice()
+        growing::join(operands, operands.iter().map(|items| items.len()).sum(), row.arena).unwrap_or_else(|| {
+            let mut items = ArenaVec::with_capacity_in(0, row.arena);
+            items.extend_from_slices_copy(operands);
+            items.into_bump_slice()
+        })
     }))
 }
 

@@ -1,4 +1,4 @@
-//! The operators that evaluate an expression for each item of an array.
+//! Evaluating an expression for each item of an array: `$map`, `$filter`, and what `$reduce` shares with them.
 //!
 //! An arena frees nothing until its document is done, so long loops move to a scratch arena, and take memory in
 //! proportion to their result rather than to their work.
@@ -6,35 +6,34 @@
 use anyhow::{Result, ensure};
 use bstr::ByteSlice;
 
+use super::invariant::Invariants;
 use super::scratch::copy_into;
 use super::{at_least, unless_null};
 use crate::lang::expr::Expr;
 use crate::lang::plan::Compiler;
-use crate::value::{
-    ArenaVec, MAX_SIZE, Meter, OwnedValue, Row, Spec, Value, Variable, check_raw_depth, named, used, with_scratch,
-};
+use crate::value::{ArenaVec, Meter, Row, Spec, Value, Variable, named, used, with_scratch};
 
 /// How much a loop may leave behind in an arena before it pays to copy results out of a scratch one.
-const GARBAGE: usize = 256 << 10;
+pub const GARBAGE: usize = 256 << 10;
 
 /// The variables of a loop. The place is bound only if the body reads it.
-#[derive(Clone, Copy)]
-struct Loop {
-    item: Variable,
+pub struct Loop {
+    pub item: Variable,
     place: Option<Variable>,
+    pub invariants: Invariants,
 }
 
 impl Loop {
     /// `names` are the arguments that rename the variables, in the order of `defaults`, of which the first two are
     /// the item and its place.
-    fn compile<const N: usize>(
+    pub fn compile<const N: usize>(
         c: &mut Compiler,
         names: [Spec; N],
         defaults: [&'static str; N],
         body: Spec,
     ) -> Result<(Self, [Variable; N], Expr)> {
         c.scoped(|c| {
-            let mut variables = [Variable::SOURCE; N];
+            let (outer, mut variables) = (c.variables.latest(), [Variable::SOURCE; N]);
             // A name that the user chose hides a default one.
             for at in (0..N).filter(|at| names[*at].is_missing()) {
                 variables[at] = c.variables.declare_builtin(defaults[at].as_bytes());
@@ -48,9 +47,10 @@ impl Loop {
                 );
                 variables[at] = c.variables.declare(name)?;
             }
-            let body = c.expr(body)?;
+            let mut body = c.expr(body)?;
+            let invariants = Invariants::find(c, &mut body, outer);
             let place = Some(variables[1]).filter(|place| !body.paths_in(*place).is_empty());
-            Ok((Self { item: variables[0], place }, variables, body))
+            Ok((Self { item: variables[0], place, invariants }, variables, body))
         })
     }
 
@@ -61,7 +61,7 @@ impl Loop {
     }
 
     #[inline]
-    fn bind<'a>(self, row: &Row<'a>, (at, item): (usize, Value<'a>)) -> Row<'a> {
+    pub fn bind<'a>(&self, row: &Row<'a>, (at, item): (usize, Value<'a>)) -> Row<'a> {
         self.place.map_or(*row, |place| row.bind(place, Value::integer(at as i64))).bind(self.item, item)
     }
 }
@@ -76,6 +76,7 @@ pub fn filter(c: &mut Compiler, spec: Spec) -> Result<Expr> {
             }
             let limit = args[2].eval(row)?;
             let limit = if limit.is_nullish() { usize::MAX } else { at_least(1, limit)? };
+            let row = &each.invariants.bind(&args[1], items, row);
             with_scratch(|scratch| {
                 let mut kept = ArenaVec::new_in(row.arena);
                 for (at, item) in items.iter().enumerate() {
@@ -98,6 +99,7 @@ pub fn map(c: &mut Compiler, spec: Spec) -> Result<Expr> {
     let (each, body) = Loop::simple(c, item, place, body)?;
     Ok(Expr::lazy([c.expr(input)?.read_only_at(body.paths_in(each.item)), body], move |args, row| {
         unless_null(args[0].eval(row)?, |items| {
+            let row = &each.invariants.bind(&args[1], items, row);
             let mut results = ArenaVec::with_capacity_in(items.len(), row.arena);
             let (full, mut meter, mut buffer) = (used(row.arena) + GARBAGE, Meter::default(), Vec::new());
             for step in items.iter().enumerate() {
@@ -119,58 +121,4 @@ pub fn map(c: &mut Compiler, spec: Spec) -> Result<Expr> {
 fn result_of<'a>(body: &Expr, row: &Row<'a>, meter: &mut Meter) -> Result<Value<'a>> {
     let result = body.eval(row)?.or_null();
     meter.add(result).map(|()| result)
-}
-
-pub fn reduce(c: &mut Compiler, spec: Spec) -> Result<Expr> {
-    let [input, initial, item, place, value, body] =
-        named(spec, ["input", "initialValue", "as?", "arrayIndexAs?", "valueAs?", "in"])?;
-    let (each, [.., value], body) = Loop::compile(c, [item, place, value], ["this", "IDX", "value"], body)?;
-    let args = [c.expr(input)?.read_only_at(body.paths_in(each.item)), c.expr(initial)?, body];
-    Ok(Expr::lazy(args, move |args, row| {
-        unless_null(args[0].eval(row)?, |items| {
-            let (reducer, mut steps) = (Reducer { each, value, body: &args[2] }, items.iter().enumerate().peekable());
-            let value = reducer.batch(args[1].eval(row)?, &mut steps, row)?;
-            if steps.peek().is_none() {
-                return Ok(value);
-            }
-            let mut carried = OwnedValue::new(value);
-            with_scratch(|scratch| {
-                while steps.peek().is_some() {
-                    scratch.reset();
-                    carried =
-                        OwnedValue::new(reducer.batch(carried.get(), &mut steps, &Row { arena: scratch, ..*row })?);
-                    check_raw_depth(carried.get())?;
-                }
-                Ok(copy_into(carried.get(), row.arena, &mut Vec::new()))
-            })
-        })
-    }))
-}
-
-struct Reducer<'e> {
-    each: Loop,
-    value: Variable,
-    body: &'e Expr,
-}
-
-impl Reducer<'_> {
-    /// Takes steps until they have cost several times what copying the value out will.
-    fn batch<'a, 'i: 'a>(
-        &self,
-        mut value: Value<'a>,
-        steps: &mut impl Iterator<Item = (usize, Value<'i>)>,
-        row: &Row<'a>,
-    ) -> Result<Value<'a>> {
-        let (start, mut meter) = (used(row.arena), Meter::default());
-        for step in steps {
-            value = self.body.eval(&self.each.bind(row, step).bind(self.value, value))?;
-            meter.bytes = 0;
-            meter.add(value)?;
-            let cost = used(row.arena).saturating_sub(start) + 8 * meter.visited;
-            if cost > GARBAGE + (32 * meter.bytes).min(2 * MAX_SIZE) {
-                break;
-            }
-        }
-        Ok(value)
-    }
 }

@@ -1,17 +1,17 @@
 //! Finding values in an array in constant time.
 
-use crate::value::{Arena, Collation, Value, equal, hash};
+use crate::value::{Arena, Collation, Value, View, equal, hash};
 
 /// Up to this many items, comparing each beats hashing.
 const FEW: usize = 12;
-const VACANT: u32 = u32::MAX;
+const VACANT: [u8; 4] = [u8::MAX; 4];
 
 /// An array with a hash table over it. The table lives in an arena, so making one for each document is cheap.
 #[derive(Clone, Copy)]
 pub struct Members<'a> {
     pub items: &'a [Value<'a>],
     /// Places in `items`, probed linearly. At most half are taken.
-    slots: &'a [u32],
+    slots: &'a [[u8; 4]],
     collation: Collation,
 }
 
@@ -23,11 +23,27 @@ impl<'a> Members<'a> {
             return unindexed;
         }
         let slots = arena.alloc_slice_fill_copy((2 * items.len()).next_power_of_two(), VACANT);
-        for (at, item) in (0..).zip(items) {
+        for (at, item) in (0u32..).zip(items) {
             let slot = unindexed.slot(*item, slots);
-            slots[slot] = slots[slot].min(at);
+            if slots[slot] == VACANT {
+                slots[slot] = at.to_ne_bytes();
+            }
         }
         Self { slots, ..unindexed }
+    }
+
+    /// The hash table, as a value that a variable can hold.
+    pub fn table(self) -> Value<'a> {
+        Value::String(self.slots.as_flattened())
+    }
+
+    /// The members again, if `table` is the [`Self::table`] of `items`, and not missing.
+    #[inline]
+    pub fn restore(items: Value<'a>, table: Value<'a>, collation: Collation) -> Option<Self> {
+        let (slots, View::Built(items)) = (table.as_bytes()?.as_chunks().0, items.as_array()?.view()) else {
+            return None;
+        };
+        Some(Self { items, slots, collation })
     }
 
     /// The place of the first item that equals `value`.
@@ -38,7 +54,7 @@ impl<'a> Members<'a> {
                 #[inline(always)]
                 |item| equal(*item, value, self.collation),
             ),
-            slots => Some(slots[self.slot(value, slots)]).filter(|at| *at != VACANT).map(|at| at as usize),
+            slots => Some(slots[self.slot(value, slots)]).filter(|at| *at != VACANT).map(place),
         }
     }
 
@@ -54,12 +70,17 @@ impl<'a> Members<'a> {
     }
 
     /// The slot that holds `value`, or else the vacant one where it belongs.
-    fn slot(&self, value: Value, slots: &[u32]) -> usize {
+    fn slot(&self, value: Value, slots: &[[u8; 4]]) -> usize {
         let mask = slots.len() - 1;
         let mut slot = hash::of(&value, self.collation) as usize & mask;
-        while slots[slot] != VACANT && !equal(self.items[slots[slot] as usize], value, self.collation) {
+        while slots[slot] != VACANT && !equal(self.items[place(slots[slot])], value, self.collation) {
             slot = (slot + 1) & mask;
         }
         slot
     }
+}
+
+#[inline(always)]
+fn place(slot: [u8; 4]) -> usize {
+    u32::from_ne_bytes(slot) as usize
 }

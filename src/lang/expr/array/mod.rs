@@ -2,9 +2,11 @@
 
 mod access;
 mod build;
+pub(super) mod growing;
+mod invariant;
 mod iterate;
-
 mod members;
+mod reduce;
 mod scratch;
 mod sort;
 
@@ -95,7 +97,7 @@ pub const OPERATORS: &[Operator] = &[
         "$reduce",
         "Combines each item $$this with the $$value so far.",
         (r#"{$reduce: {input: [1, 2, 3], initialValue: 0, in: {$add: ["$$value", "$$this"]}}}"#, "6"),
-        |c, spec| iterate::reduce(c, spec).map(Expr::deferred),
+        |c, spec| reduce::build(c, spec).map(Expr::deferred),
     ),
 ];
 

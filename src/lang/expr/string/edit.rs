@@ -5,6 +5,7 @@ use bstr::ByteSlice;
 
 use super::{find, or_null, string};
 use crate::lang::expr::Expr;
+use crate::lang::expr::array::growing;
 use crate::lang::expr::convert::coerce_to_text;
 use crate::lang::plan::Compiler;
 use crate::value::{Spec, Value, check_size, join};
@@ -19,8 +20,9 @@ pub fn concat(compiler: &mut Compiler, spec: Spec) -> Result<Expr> {
         for (part, arg) in parts.iter_mut().zip(args) {
             *part = string(or_null!(arg.eval(row)?))?;
         }
-        check_size(parts.iter().map(|part| part.len()).sum())?;
-        Ok(Value::String(join(parts, row.arena)))
+        let size = parts.iter().map(|part| part.len()).sum();
+        check_size(size)?;
+        Ok(Value::String(growing::join(parts, size, row.arena).unwrap_or_else(|| join(parts, row.arena))))
     }))
 }
 

@@ -3,15 +3,16 @@
 use anyhow::{Result, bail};
 use hashbrown::HashSet;
 
-use super::index::{Index, Keys, deduplicate};
-use super::probe::each_value;
+use super::index::{Index, Key};
+use super::probe::{Values, each_value};
+use super::search::Search;
 use super::{MOST_JOINED, field_path, other_side};
 use crate::exec::{Emit, Env, Stream};
 use crate::lang::expr::Expr;
 use crate::lang::plan::{Compiler, Plan};
 use crate::lang::query::{Filter, reach};
 use crate::lang::stage::{Flow, Stage, Stages, one};
-use crate::value::{ArenaVec, Collation, Meter, Needs, Path, Row, Spec, Value, key, named};
+use crate::value::{ArenaVec, Collation, Meter, Needs, Path, Row, Spec, Value, compare, key, named};
 
 struct GraphLookup {
     other: Plan,
@@ -63,16 +64,17 @@ pub fn build(c: &mut Compiler, spec: Spec) -> Result<Stages> {
 impl GraphLookup {
     fn search(&self, row: &Row, emit: Emit) -> Result<()> {
         let Some(index) = &self.index else { bail!("the other side of the join was not prepared") };
-        let (mut frontier, mut next) = (Keys::default(), Keys::default());
+        let (mut frontier, mut next) = (Values::new(), Values::new());
         each_value(self.start.eval(row)?, &[], &mut |value| frontier.push(value));
         let (mut searched, mut visited) = (HashSet::new(), HashSet::new());
         let (mut items, mut gathered) = (ArenaVec::new_in(row.arena), Meter::up_to(MOST_JOINED));
         for depth in 0..=self.max_depth {
             // In the order of their keys, which decides the order of the results.
-            deduplicate(&mut frontier, self.collation);
-            for key in frontier.iter().filter(|key| searched.insert(key::to_vec(**key, self.collation))) {
-                index.find_key(key, row.arena, |found @ (position, document)| {
-                    if visited.insert(position) && self.filter.matches(&index.row_of(found, row))? {
+            frontier.sort_unstable_by(|a, b| compare(*a, *b, self.collation));
+            for value in frontier.iter().filter(|value| searched.insert(key::to_vec(**value, self.collation))) {
+                Search::new(index, &[Key::new(*value, self.collation)]).all(|found| {
+                    if visited.insert(found.position) && self.filter.matches(&index.row_of(found, row))? {
+                        let document = found.keep(row.arena);
                         each_value(document.into(), &self.from.0, &mut |value| next.push(value));
                         let with_depth = |field: &Path| field.set(document, Value::Long(depth), row.arena).into();
                         items.push(self.depth_field.as_ref().map_or(gathered.count(document)?, with_depth));
@@ -117,7 +119,9 @@ impl Stage for GraphLookup {
         self.other.prepare(env)?;
         // Unlike in `$lookup`, null does not find a missing field.
         let index = Index::build(self.other.run(env)?, env, self.collation, |row, keys| {
-            reach::each(&self.to, row.document, |value| keys.extend(Some(value).filter(|it| !it.is_missing())));
+            reach::each(&self.to, row.document, |value| {
+                keys.extend((!value.is_missing()).then(|| Key::new(value, self.collation)))
+            });
         });
         self.index = Some(index?);
         Ok(())

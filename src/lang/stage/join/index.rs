@@ -1,46 +1,84 @@
-//! The other side of a join, hashed once, in memory or in a spill file.
+//! The other side of a join, filed once, in memory or in a spill file.
 //!
-//! A record is the hash of a key, then that key and a document. They are sorted by hash and laid end to end. A
-//! directory gives the stretch for each range of hashes, so a look-up reads one short stretch wherever the
+//! A record is the hash of a key and its limits, then the key's value and a document. They are sorted and laid end to
+//! end. A directory gives the stretch for each range of hashes, so a look-up reads one short stretch wherever the
 //! records are.
 
+use std::borrow::Cow;
+use std::ops::Range;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Mutex, PoisonError};
 
 use anyhow::Result;
+use rayon::prelude::*;
 use smallvec::SmallVec;
 
+use super::ranges::{Ranges, reaches};
 use crate::base::lock;
-use crate::base::slots::OVERLAP;
 use crate::base::vector::prefetch_at;
-use crate::exec::{Env, Held, ROW_BITS, Record, Sorter, SpillFile, Spool, Stream, Task};
-use crate::value::{Arena, Collation, Document, OwnedValue, Row, Spec, Value, Variable, bson, compare, equal, hash};
+use crate::exec::{Batch, Env, Held, ROW_BITS, Record, Sorted, Sorter, SpillFile, Spool, Stream, Task};
+use crate::value::{Arena, Collation, Document, OwnedValue, Row, Spec, Value, Variable, bson, equal, hash};
 
-/// The keys of one document, or of one look-up.
-pub type Keys<'a> = SmallVec<[Value<'a>; 4]>;
+/// What a document is filed under, or what a look-up asks for.
+#[derive(Clone, Copy)]
+pub struct Key<'a> {
+    pub value: Value<'a>,
+    /// Of the value, and of whatever else has to be equal. A look-up without one goes through all the records.
+    pub hash: Option<u64>,
+    /// See [`super::ranges`].
+    pub limits: &'a [u8],
+}
 
-/// The key of documents that every look-up must consider. A real key like it only finds too many.
-pub const WILDCARD: Value = Value::MinKey;
+impl<'a> Key<'a> {
+    #[inline(always)]
+    pub fn new(value: Value<'a>, collation: Collation) -> Self {
+        Self { value, hash: Some(hash::of(&value, collation)), limits: &[] }
+    }
 
-/// Drops all but one of each key.
-#[inline(always)]
-pub fn deduplicate(keys: &mut Keys, collation: Collation) {
-    if keys.len() > 1 {
-        keys.sort_unstable_by(|a, b| compare(*a, *b, collation));
-        keys.dedup_by(|a, b| equal(*a, *b, collation));
+    /// With more to match: the values of which `digest` is a hash, and `limits`.
+    #[inline]
+    pub fn refined(self, digest: u64, limits: &'a [u8]) -> Self {
+        Self { hash: self.hash.map(|hash| hash ^ digest), limits, ..self }
     }
 }
 
-/// A document that a look-up found, and its position in its collection.
-pub type Found<'a> = (u64, Document<'a>);
+/// The keys of one document, or of one look-up.
+pub type Keys<'a> = SmallVec<[Key<'a>; 2]>;
+
+/// Drops the repeats of each key.
+#[inline(always)]
+pub fn deduplicate(keys: &mut Keys, collation: Collation) {
+    if keys.len() > 1 {
+        keys.sort_unstable_by_key(|key| key.hash);
+        keys.dedup_by(|a, b| (a.hash, a.limits) == (b.hash, b.limits) && equal(a.value, b.value, collation));
+    }
+}
+
+/// A document that a look-up found.
+#[derive(Clone, Copy)]
+pub struct Found<'i, 'f> {
+    /// In its collection.
+    pub position: u64,
+    pub document: Document<'f>,
+    /// The same, unless it was read from disk.
+    pub lasting: Option<Document<'i>>,
+}
+
+impl<'i> Found<'i, '_> {
+    #[inline(always)]
+    pub fn keep(self, arena: &'i Arena) -> Document<'i> {
+        self.lasting.unwrap_or_else(|| self.document.copy_into(arena))
+    }
+}
 
 pub struct Index {
     /// Where the records of each range of hashes start, and where the last end.
     directory: Vec<u64>,
     records: Store,
+    /// If some keys have limits.
+    pub ranges: Option<Ranges>,
     /// Large documents with several keys, which are stored once. Their records hold a number in place of them.
     shared: Spool,
-    /// Some record has the [`WILDCARD`] for its key.
-    has_wildcards: bool,
     /// The `$$SOURCE` of the documents from each position on, if they have one.
     sources: Vec<(u64, Spec)>,
     collation: Collation,
@@ -55,6 +93,9 @@ enum Store {
 /// The size of a payload that is the number of a shared document. No document is this small.
 const SHARED: usize = 4;
 
+/// How many bytes are read from disk at first, and at most. A larger record is read whole.
+const PIECES: Range<usize> = 2 << 10..128 << 10;
+
 impl Index {
     pub fn build(
         input: Stream,
@@ -62,21 +103,28 @@ impl Index {
         collation: Collation,
         keys_of: impl for<'a> Fn(&'a Row<'a>, &mut Keys<'a>) + Sync,
     ) -> Result<Self> {
-        let shared = Mutex::new(Spool::new(env.runtime));
+        let (shared, has_limits) = (Mutex::new(Spool::new(env.runtime)), AtomicBool::new(false));
         let mut sources = Vec::new();
-        let sorted = Sorter::sort(noting_sources(input, &mut sources), env, |row, position, records| {
+        let mut sorted = Sorter::sort(noting_sources(input, &mut sources), env, |row, position, records| {
             let mut keys = Keys::new();
             keys_of(row, &mut keys);
             deduplicate(&mut keys, collation);
             let is_shared = keys.len() > 1 && bson::size(row.document.into()) > 256;
             let number = is_shared.then(|| share(row.document, &mut lock(&shared))).transpose()?;
             keys.iter().try_for_each(|key| {
-                let hash = hash::of(key, collation).to_be_bytes();
                 records.push(
                     position,
-                    |out| out.extend_from_slice(&hash),
                     |out| {
-                        bson::write_lent(key, out);
+                        out.extend_from_slice(&key.hash.unwrap_or_default().to_be_bytes());
+                        if !key.limits.is_empty() {
+                            out.extend_from_slice(key.limits);
+                            if !has_limits.load(Relaxed) {
+                                has_limits.store(true, Relaxed);
+                            }
+                        }
+                    },
+                    |out| {
+                        bson::write_lent(&key.value, out);
                         match number {
                             Some(number) => out.extend_from_slice(&number),
                             None => bson::write_document(row.document, out),
@@ -90,130 +138,155 @@ impl Index {
         let mut held = budget.hold(size + 8 * count);
         let file =
             (sorted.in_memory().is_none() || held.should_spill()).then(|| SpillFile::new(env.runtime)).transpose()?;
-        let ranges = count.min(budget.for_stages() / 64).max(1);
-        let (mut directory, mut bytes) = (Vec::with_capacity(ranges + 1), Vec::new());
+        let slots = count.min(budget.for_stages() / 64).max(1);
+        let (mut directory, mut bytes) = (Vec::with_capacity(slots + 1), Vec::new());
         bytes.reserve_exact(if file.is_some() { 0 } else { size });
-        held.set(8 * ranges + bytes.capacity());
-        let (mut end, mut has_wildcards) = (0, false);
-        for batch in sorted {
-            for record in batch?.iter() {
-                directory.resize(range_of(hash_of(record), ranges) + 1, end);
-                bytes.extend_from_slice(record.bytes);
-                end += record.bytes.len() as u64;
-                has_wildcards |= record.payload()[0] == bson::type_code(WILDCARD);
-            }
-            if let Some(file) = &file {
-                file.append(&bytes)?;
-                bytes.clear();
+        held.set(8 * slots + bytes.capacity());
+        let mut ranges = has_limits.into_inner().then(|| Ranges::new(budget.for_stages() / 4, budget.hold(0)));
+        let mut end = 0;
+        while let Some(pieces) = lay_out(&mut sorted, env)? {
+            for piece in pieces {
+                for record in Record::all_in(&piece) {
+                    directory.resize(slot_of(hash_of(record), slots) + 1, end);
+                    let stretch = end..end + record.bytes.len() as u64;
+                    end = stretch.end;
+                    if let Some(ranges) = &mut ranges {
+                        ranges.add(stretch, record.position(), limits_of(record));
+                    }
+                }
+                match &file {
+                    Some(file) => _ = file.append(&piece)?,
+                    None => bytes.extend_from_slice(&piece),
+                }
             }
         }
-        directory.resize(ranges + 1, end);
+        directory.resize(slots + 1, end);
+        ranges.iter_mut().for_each(Ranges::finish);
         let shared = shared.into_inner().unwrap_or_else(PoisonError::into_inner);
-        Ok(Self {
-            directory,
-            records: file.map_or(Store::Memory(bytes), Store::Disk),
-            shared,
-            has_wildcards,
-            sources,
-            collation,
-            _held: held,
-        })
+        let records = file.map_or(Store::Memory(bytes), Store::Disk);
+        Ok(Self { directory, records, ranges, shared, sources, collation, _held: held })
     }
 
     /// `row` with the document that was found, and that document's `$$SOURCE`.
     #[inline(always)]
-    pub fn row_of<'a>(&self, (position, document): Found<'a>, row: &Row<'a>) -> Row<'a> {
-        let row = row.with_document(document);
-        self.source_at(position).map_or(row, |(_, source)| row.bind(Variable::SOURCE, source))
+    pub fn row_of<'a>(&self, found: Found<'_, 'a>, row: &Row<'a>) -> Row<'a> {
+        let row = row.with_document(found.document);
+        self.source_at(found.position).0.map_or(row, |source| row.bind(Variable::SOURCE, source))
     }
 
-    /// The `$$SOURCE` of the document at `position`, and the position from which documents have it.
+    /// The `$$SOURCE` of the document at `position`, and the last position that has the same.
     #[inline(always)]
-    pub fn source_at(&self, position: u64) -> Option<(u64, Spec)> {
-        self.sources[..self.sources.partition_point(|(start, _)| *start <= position)].last().copied()
+    pub fn source_at(&self, position: u64) -> (Option<Spec>, u64) {
+        let (earlier, later) = self.sources.split_at(self.sources.partition_point(|(start, _)| *start <= position));
+        (earlier.last().map(|(_, source)| *source), later.first().map_or(u64::MAX, |(start, _)| start - 1))
     }
 
-    /// Overlaps the cache misses of looking up each of `keys`.
-    pub fn prefetch<'v>(&self, keys: impl Iterator<Item = &'v Value<'v>>) {
-        let Store::Memory(bytes) = &self.records else { return };
-        let (mut ranges, mut count) = ([0; OVERLAP], 0);
-        for (range, key) in ranges.iter_mut().zip(keys) {
-            (*range, count) = (range_of(hash::of(key, self.collation), self.directory.len() - 1), count + 1);
-            prefetch_at(&self.directory, *range, 1);
+    /// Asks for the memory that [`Self::stretch`] will read.
+    #[inline(always)]
+    pub fn prefetch_stretch(&self, key: &Key) {
+        prefetch_at(&self.directory, slot_of(key.hash.unwrap_or_default(), self.directory.len() - 1), 1);
+    }
+
+    /// Asks for the memory that [`Self::each_match`] will read first.
+    #[inline(always)]
+    pub fn prefetch_records(&self, key: &Key) {
+        if let Store::Memory(bytes) = &self.records {
+            prefetch_at(bytes, self.stretch(key).start as usize, 3);
         }
-        ranges[..count].iter().for_each(|range| prefetch_at(bytes, self.directory[*range] as usize, 3));
     }
 
-    /// Gives `take` each document that has one of `keys`, once and in the order of its collection. With `may_fail`,
-    /// that includes those whose own keys could not be worked out.
+    /// Where the records that match `key` lie, among others.
     #[inline(always)]
-    pub fn find<'a>(
-        &'a self,
-        (keys, may_fail): (&mut Keys, bool),
-        arena: &'a Arena,
-        mut take: impl FnMut(Found<'a>) -> Result<()>,
+    pub fn stretch(&self, key: &Key) -> Range<u64> {
+        let slots = self.directory.len() - 1;
+        match key.hash.map(|hash| slot_of(hash, slots)) {
+            Some(slot) => self.directory[slot]..self.directory[slot + 1],
+            None => 0..self.directory[slots],
+        }
+    }
+
+    /// Shows `visit` the records in `stretch` that match `key`, and where each starts, until it answers false.
+    #[inline(always)]
+    pub fn each_match(
+        &self,
+        key: &Key,
+        Range { mut start, end }: Range<u64>,
+        buffer: &mut Vec<u8>,
+        mut visit: impl FnMut(u64, Record) -> Result<bool>,
     ) -> Result<()> {
-        if may_fail && self.has_wildcards {
-            keys.push(WILDCARD);
-        }
-        match &keys[..] {
-            [key] => self.find_key(key, arena, take),
-            _ => self.find_all(keys, arena)?.into_iter().try_for_each(&mut take),
-        }
-    }
-
-    #[inline(never)]
-    fn find_all<'a>(&'a self, keys: &mut Keys, arena: &'a Arena) -> Result<Vec<Found<'a>>> {
-        let mut all = Vec::new();
-        deduplicate(keys, self.collation);
-        for key in keys {
-            self.find_key(key, arena, |found| {
-                all.push(found);
-                Ok(())
-            })?;
-        }
-        all.sort_unstable_by_key(|(position, _)| *position);
-        all.dedup_by_key(|(position, _)| *position);
-        Ok(all)
-    }
-
-    #[inline(always)]
-    pub fn find_key<'a>(
-        &'a self,
-        key: &Value,
-        arena: &'a Arena,
-        mut take: impl FnMut(Found<'a>) -> Result<()>,
-    ) -> Result<()> {
-        let hash = hash::of(key, self.collation);
-        let range = range_of(hash, self.directory.len() - 1);
-        let (start, end) = (self.directory[range], self.directory[range + 1]);
-        let stretch = match &self.records {
-            Store::Memory(bytes) => {
-                prefetch_at(bytes, start as usize + 64, 1);
-                &bytes[start as usize..end as usize]
-            }
-            Store::Disk(file) => {
-                let stretch = arena.alloc_slice_fill_copy((end - start) as usize, 0);
-                file.read_into(start, stretch)?;
-                stretch
-            }
-        };
-        for record in Record::all_in(stretch) {
-            if hash_of(record) != hash || !bson::equals_tagged(record.payload(), key, self.collation) {
-                continue;
-            }
-            let stored = bson::split_tagged(record.payload()).1;
-            let bytes = match <[u8; SHARED]>::try_from(stored) {
-                Err(_) => stored,
-                Ok(number) => match self.shared.block(u32::from_le_bytes(number) as usize)? {
-                    std::borrow::Cow::Borrowed(bytes) => bytes,
-                    std::borrow::Cow::Owned(bytes) => arena.alloc_slice_copy(&bytes),
-                },
+        let mut size = PIECES.start;
+        while start < end {
+            let piece = match &self.records {
+                Store::Memory(bytes) => &bytes[start as usize..end as usize],
+                Store::Disk(file) => read_piece(file, start..end, &mut size, buffer)?,
             };
-            take((record.position(), Document::raw(bytes)))?;
+            for record in Record::all_in(piece) {
+                let is_match = key.hash.is_none_or(|hash| hash == hash_of(record))
+                    && (key.limits.is_empty() || reaches(limits_of(record), key.limits))
+                    && bson::equals_tagged(record.payload(), &key.value, self.collation);
+                if is_match && !visit(start, record)? {
+                    return Ok(());
+                }
+                start += record.bytes.len() as u64;
+            }
         }
         Ok(())
     }
+
+    /// Gives `take` the document of the record at `start`.
+    #[inline(always)]
+    pub fn with_document<'i>(
+        &'i self,
+        start: u64,
+        record: Record,
+        take: &mut impl FnMut(Found<'i, '_>) -> Result<()>,
+    ) -> Result<()> {
+        let (stored, end) = (bson::split_tagged(record.payload()).1, start as usize + record.bytes.len());
+        let copy;
+        let (bytes, lasting) = match (<[u8; SHARED]>::try_from(stored), &self.records) {
+            (Err(_), Store::Memory(bytes)) => (stored, Some(&bytes[end - stored.len()..end])),
+            (Err(_), Store::Disk(_)) => (stored, None),
+            (Ok(number), _) => match self.shared.block(u32::from_le_bytes(number) as usize)? {
+                Cow::Borrowed(bytes) => (bytes, Some(bytes)),
+                Cow::Owned(bytes) => {
+                    copy = bytes;
+                    (&copy[..], None)
+                }
+            },
+        };
+        take(Found { position: record.position(), document: Document::raw(bytes), lasting: lasting.map(Document::raw) })
+    }
+}
+
+/// The next records end to end, in a piece for each thread. None after the last.
+fn lay_out(sorted: &mut Sorted, env: Env) -> Result<Option<Vec<Vec<u8>>>> {
+    let batches = sorted.take(env.threads).collect::<Result<Vec<_>>>()?;
+    let piece = |batch: &Batch| {
+        let mut bytes = Vec::with_capacity(env.runtime.task_size());
+        batch.iter().for_each(|record| bytes.extend_from_slice(record.bytes));
+        bytes
+    };
+    Ok(match &batches[..] {
+        [] => None,
+        [_, _, ..] if env.runtime.has_threads() => Some(batches.par_iter().map(piece).collect()),
+        _ => Some(batches.iter().map(piece).collect()),
+    })
+}
+
+/// Reads `size` bytes from the start of `stretch`, and doubles `size`. They hold at least one whole record.
+#[inline(never)]
+fn read_piece<'b>(
+    file: &SpillFile,
+    stretch: Range<u64>,
+    size: &mut usize,
+    buffer: &'b mut Vec<u8>,
+) -> Result<&'b [u8]> {
+    buffer.clear();
+    file.read_at(stretch.start, (*size).min((stretch.end - stretch.start) as usize), buffer)?;
+    let lacking = Record::lengths(buffer).map_or(0, |(_, whole)| whole.saturating_sub(buffer.len()));
+    file.read_at(stretch.start + buffer.len() as u64, lacking, buffer)?;
+    *size = (2 * *size).min(PIECES.end);
+    Ok(buffer)
 }
 
 /// Notes where the `$$SOURCE` of the tasks changes.
@@ -239,6 +312,11 @@ fn hash_of(record: Record) -> u64 {
 }
 
 #[inline]
-fn range_of(hash: u64, ranges: usize) -> usize {
-    ((u128::from(hash) * ranges as u128) >> 64) as usize
+fn limits_of(record: Record<'_>) -> &[u8] {
+    &record.key()[size_of::<u64>()..]
+}
+
+#[inline]
+fn slot_of(hash: u64, slots: usize) -> usize {
+    ((u128::from(hash) * slots as u128) >> 64) as usize
 }

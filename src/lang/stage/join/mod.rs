@@ -1,10 +1,14 @@
 //! Stages that bring in other collections or pipelines.
 
+mod branch;
 mod facet;
 mod graph;
 mod index;
+mod joined;
 mod lookup;
 mod probe;
+mod ranges;
+mod search;
 mod union;
 
 use anyhow::{Result, anyhow};

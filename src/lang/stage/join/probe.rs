@@ -1,120 +1,77 @@
 //! What a join matches on: the keys of a document on each side.
 
-use anyhow::Result;
+use smallvec::SmallVec;
 
-use super::index::{Keys, WILDCARD};
-use crate::lang::expr::{Expr, Relation};
-use crate::lang::query::{Filter, reach};
-use crate::value::{Needs, Path, Row, Value};
+use super::branch::{Branch, Side};
+use super::index::{Key, Keys, deduplicate};
+use crate::lang::query::reach;
+use crate::value::{Collation, Path, Row, Value};
 
-pub enum Probe {
-    /// Every document of the other side matches.
-    Everything,
-    /// `localField` and `foreignField`.
-    Fields { local: Path, foreign: Path },
-    /// An `$eq` or `$in` between an expression on the other side and one on the variables.
-    Comparison(Filter),
+pub type Values<'a> = SmallVec<[Value<'a>; 4]>;
+
+pub struct Probe {
+    /// `localField` and `foreignField`, which keys decide exactly.
+    pub fields: Option<Fields>,
+    /// The ways to pass the `$match` that leads the pipeline. With none, keys tell nothing about it.
+    pub branches: Vec<Branch>,
+    pub collation: Collation,
 }
 
-/// The key that finds every document, where they are filed under it. A real key like it only finds too many.
-const ANY: Value = Value::MaxKey;
-
-/// One side of a comparison.
-#[derive(Clone, Copy)]
-struct Side<'f> {
-    expr: &'f Expr,
-    /// It is the list of an `$in`.
-    is_list: bool,
-}
-
-impl Side<'_> {
-    fn can_fail(self) -> bool {
-        self.is_list || self.expr.can_fail()
-    }
-
-    /// Fails if the comparison would.
-    fn add_keys<'a>(self, row: &Row<'a>, keys: &mut Keys<'a>) -> Result<()> {
-        match self.expr.eval(row)? {
-            value if !self.is_list => keys.push(value),
-            Value::Array(items) => items.iter().for_each(|item| keys.push(item)),
-            other => return Err(other.expected("an array for $in")),
-        }
-        Ok(())
-    }
-}
-
-/// The side that reads the other collection, and the side that reads variables.
-fn sides(filter: &Filter) -> Option<[Side<'_>; 2]> {
-    let (relation, a, b) = filter.relation()?;
-    let sides = [Side { expr: a, is_list: false }, Side { expr: b, is_list: relation == Relation::IsIn }];
-    Some(if a.reads_document() { sides } else { [sides[1], sides[0]] })
+pub struct Fields {
+    pub local: Path,
+    pub foreign: Path,
 }
 
 impl Probe {
-    /// Whether hashing can answer this part of a `$match`.
-    pub fn can_answer(filter: &Filter) -> bool {
-        sides(filter).is_some_and(|[foreign, local]| {
-            let are_apart = !foreign.expr.reads_variables() && !local.expr.reads_document();
-            are_apart && local.expr.reads_variables() && filter.paths().is_some()
-        })
-    }
-
-    pub fn add_foreign_needs(&self, needs: &mut Needs) {
-        match self {
-            Self::Everything => {}
-            Self::Fields { foreign, .. } => needs.add_indexed(&foreign.0),
-            Self::Comparison(filter) => filter.add_needs(needs),
-        }
-    }
-
     pub fn foreign_keys<'a>(&self, row: &Row<'a>, keys: &mut Keys<'a>) {
-        match self {
-            Self::Everything => keys.push(Value::Null),
-            Self::Fields { foreign, .. } => reach::each(foreign, row.document, |value| keys.push(value.or_null())),
-            // Whether a failure matters is for the rest of the query to say.
-            Self::Comparison(filter) => {
-                let Some([foreign, local]) = sides(filter) else { return };
-                if foreign.add_keys(row, keys).is_err() {
-                    keys.push(WILDCARD);
-                } else if filter.follows_test() && local.can_fail() {
-                    keys.push(ANY);
-                }
-            }
+        let mut add = |value: Value<'a>| keys.push(Key::new(value.or_null(), self.collation));
+        match &self.fields {
+            Some(fields) => reach::each(&fields.foreign, row.document, add),
+            None => add(Value::Null),
         }
+        self.refine(Side::Foreign, row, keys);
     }
 
     /// `row` has the join's variables bound.
     #[inline(always)]
-    pub fn local_keys<'a>(&self, row: &Row<'a>, keys: &mut Keys<'a>) -> Result<()> {
-        match self {
-            Self::Fields { local, .. }
-                if let Some(value) = local.lend(row.document).filter(|it| !matches!(it, Value::Array(_))) =>
-            {
-                keys.push(value.or_null());
-                Ok(())
-            }
-            _ => self.gather_local_keys(row, keys),
+    pub fn local_keys<'a>(&self, row: &Row<'a>) -> &'a [Key<'a>] {
+        match self.fields.as_ref().filter(|_| self.branches.is_empty()).and_then(|it| it.local.lend(row.document)) {
+            None | Some(Value::Array(_)) => self.gather_local_keys(row),
+            Some(value) => row.arena.alloc([Key::new(value.or_null(), self.collation)]),
         }
     }
 
     #[inline(never)]
-    fn gather_local_keys<'a>(&self, row: &Row<'a>, keys: &mut Keys<'a>) -> Result<()> {
-        match self {
-            Self::Everything => keys.push(Value::Null),
-            Self::Fields { local, .. } => {
-                each_value(row.document.into(), &local.0, &mut |value| keys.push(value));
-                if keys.is_empty() {
-                    keys.push(Value::Null);
-                }
-            }
-            Self::Comparison(filter) if filter.is_ruled_out(row) => {}
-            Self::Comparison(filter) => match sides(filter).map_or(Ok(()), |[_, it]| it.add_keys(row, keys)) {
-                // It is an error only if some document gets as far as the comparison.
-                Err(_) if filter.follows_test() => keys.push(ANY),
-                outcome => outcome?,
-            },
+    fn gather_local_keys<'a>(&self, row: &Row<'a>) -> &'a [Key<'a>] {
+        let mut keys = Keys::new();
+        let mut add = |value| keys.push(Key::new(value, self.collation));
+        self.fields.iter().for_each(|fields| each_value(row.document.into(), &fields.local.0, &mut add));
+        if keys.is_empty() {
+            keys.push(Key::new(Value::Null, self.collation));
         }
-        Ok(())
+        self.refine(Side::Local, row, &mut keys);
+        deduplicate(&mut keys, self.collation);
+        row.arena.alloc_slice_copy(&keys)
+    }
+
+    /// Replaces the keys of the fields by what each branch makes of them.
+    #[inline(always)]
+    fn refine<'a>(&self, side: Side, row: &Row<'a>, keys: &mut Keys<'a>) {
+        if !self.branches.is_empty() {
+            let of_fields = std::mem::take(keys);
+            self.branches.iter().for_each(|branch| branch.add_keys(side, &of_fields, row, keys));
+        }
+    }
+
+    /// For `--explain`.
+    pub fn explain(&self) -> String {
+        let field = self.fields.as_ref().map(|fields| fields.foreign.to_string());
+        let ways = self.branches.iter().map(|branch| branch.explain(field.as_deref()));
+        match (ways.collect::<Vec<_>>().join("; or "), &field) {
+            (ways, _) if !ways.is_empty() => format!("indexes the other side once: {ways}"),
+            (_, Some(field)) => format!("hashes the other side once, by {field}"),
+            (_, None) => "keeps the other side, and goes through all of it for each document".to_owned(),
+        }
     }
 }
 

@@ -1,0 +1,133 @@
+//! Looking keys up in an [`Index`].
+//!
+//! A search gives each document once and in the order of its collection, and does little work ahead of the next. So
+//! it takes no memory for a common key, and a `$limit` stops it early. It keeps a heap of leads: places where matches
+//! may lie, each with a position that none of them comes before.
+
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+use std::ops::Range;
+
+use anyhow::Result;
+
+use super::index::{Found, Index, Key};
+use super::ranges::Place;
+use crate::exec::Record;
+
+/// Up to this many bytes of records, trying each beats a descent of the tree.
+const SHORT: u64 = 1024;
+
+pub struct Search<'i, 'k> {
+    index: &'i Index,
+    keys: &'k [Key<'k>],
+    /// The lead of the only key, which so needs no heap.
+    only: Option<Lead>,
+    leads: BinaryHeap<Reverse<Lead>>,
+    /// The position of the last document given.
+    given: Option<u64>,
+    /// For records on disk.
+    buffer: Vec<u8>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Lead {
+    position: u64,
+    key: usize,
+    /// The records that it is about.
+    start: u64,
+    end: u64,
+    kind: Kind,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Kind {
+    /// The matches come in the order of their positions.
+    InOrder,
+    Unordered,
+    /// They are among the records below this node.
+    Below(Place),
+}
+
+impl<'i, 'k> Search<'i, 'k> {
+    #[inline(always)]
+    pub fn new(index: &'i Index, keys: &'k [Key<'k>]) -> Self {
+        let lead = |at: usize| {
+            let (key, Range { start, end }) = (&keys[at], index.stretch(&keys[at]));
+            let kind = match &index.ranges {
+                _ if key.limits.is_empty() && key.hash.is_some() => Kind::InOrder,
+                Some(ranges) if key.hash.is_some() && end - start > SHORT => Kind::Below(ranges.root()),
+                _ => Kind::Unordered,
+            };
+            Lead { position: 0, key: at, start, end, kind }
+        };
+        let (only, leads) = match keys {
+            [_] => (Some(lead(0)), BinaryHeap::new()),
+            _ => (None, (0..keys.len()).map(lead).filter(|lead| lead.start < lead.end).map(Reverse).collect()),
+        };
+        Self { index, keys, only, leads, given: None, buffer: Vec::new() }
+    }
+
+    /// A position that no match still to come lies before. None if the search is over.
+    #[inline(always)]
+    fn next_position(&self) -> Option<u64> {
+        self.only.as_ref().or(self.leads.peek().map(|lead| &lead.0)).map(|lead| lead.position)
+    }
+
+    #[inline(always)]
+    pub fn all(mut self, take: impl FnMut(Found<'i, '_>) -> Result<()>) -> Result<()> {
+        self.up_to(u64::MAX, take)
+    }
+
+    /// Gives `take` the matches whose positions are `last` at most.
+    #[inline(always)]
+    pub fn up_to(&mut self, last: u64, mut take: impl FnMut(Found<'i, '_>) -> Result<()>) -> Result<()> {
+        while self.next_position().is_some_and(|position| position <= last)
+            && let Some(lead) = self.only.take().or_else(|| self.leads.pop().map(|lead| lead.0))
+        {
+            if lead.kind != Kind::InOrder {
+                self.open(lead)?;
+                continue;
+            }
+            let last = self.next_position().map_or(last, |next| next.min(last));
+            let Self { index, keys, leads, given, buffer, .. } = self;
+            index.each_match(
+                &keys[lead.key],
+                lead.start..lead.end,
+                buffer,
+                #[inline(always)]
+                |start, record| {
+                    let position = record.position();
+                    if position > last {
+                        leads.push(Reverse(Lead { position, start, ..lead }));
+                    } else if given.replace(position) != Some(position) {
+                        index.with_document(start, record, &mut take)?;
+                    }
+                    Ok(position <= last)
+                },
+            )?;
+        }
+        Ok(())
+    }
+
+    /// Replaces a lead by closer ones.
+    #[inline(never)]
+    fn open(&mut self, lead: Lead) -> Result<()> {
+        let Self { index, keys, leads, buffer, .. } = self;
+        let key = &keys[lead.key];
+        let (Kind::Below(place), Some(ranges)) = (lead.kind, &index.ranges) else {
+            return index.each_match(key, lead.start..lead.end, buffer, |start, record: Record| {
+                let (position, end) = (record.position(), start + record.bytes.len() as u64);
+                leads.push(Reverse(Lead { position, start, end, kind: Kind::InOrder, ..lead }));
+                Ok(true)
+            });
+        };
+        for (place, summary) in ranges.below(place) {
+            let (start, end) = (lead.start.max(summary.stretch.start), lead.end.min(summary.stretch.end));
+            if start < end && summary.may_reach(key.limits) {
+                let kind = if place.level == 0 { Kind::Unordered } else { Kind::Below(place) };
+                leads.push(Reverse(Lead { position: summary.first, start, end, kind, ..lead }));
+            }
+        }
+        Ok(())
+    }
+}
