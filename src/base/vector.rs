@@ -177,7 +177,8 @@ mod arch {
         pub fn bits(low: Half, high: Half) -> u32 = (_mm_movemask_epi8(low) | _mm_movemask_epi8(high) << 16) as u32;
         pub fn prefetch(address: *const u8) -> () = _mm_prefetch::<_MM_HINT_T0>(address.cast());
         pub fn has_wide() -> bool =
-            is_x86_feature_detected!("avx2") && is_x86_feature_detected!("bmi1") && is_x86_feature_detected!("bmi2");
+            is_x86_feature_detected!("avx2") && is_x86_feature_detected!("bmi1") && is_x86_feature_detected!("bmi2")
+                && is_x86_feature_detected!("popcnt");
     }
 
     #[derive(Clone, Copy)]
@@ -197,7 +198,7 @@ mod arch {
 
         #[inline(always)]
         fn call<A, B, C, D, R>(function: impl FnOnce(A, B, C, D) -> R, a: A, b: B, c: C, d: D) -> R {
-            #[target_feature(enable = "avx2,bmi1,bmi2")]
+            #[target_feature(enable = "avx2,bmi1,bmi2,popcnt")]
             #[inline(never)]
             fn call<A, B, C, D, R>(function: impl FnOnce(A, B, C, D) -> R, a: A, b: B, c: C, d: D) -> R {
                 function(a, b, c, d)

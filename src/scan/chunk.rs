@@ -76,14 +76,19 @@ impl<'s, 'p> Scanner<'s, 'p> {
             Format::Bson => ByFormat::Bson(Box::new(Picker::new(source.reading))),
             Format::Text => ByFormat::Text(Box::new(Picker::new(source.reading))),
         };
-        Self { visitor: Visitor { source, tally, arena: Arena::new() }, picker }
+        Self { visitor: Visitor { source, tally, arena: Arena::new(), context: Context::Outside }, picker }
     }
 
-    /// Gives the offset at which the last document ended, which in BSON may be past the range.
+    /// Gives the offset at which the last document ended, which may be past the range if its end is a guess.
     pub fn scan(&mut self, chunk: &Chunk, pass: Pass) -> Result<usize> {
         let end = with_widest(Scan(self, chunk, pass))?;
         self.visitor.tally.bytes += end - chunk.range.start;
         Ok(end)
+    }
+
+    /// The context in which the last scan ended.
+    pub fn context(&self) -> Context {
+        self.visitor.context
     }
 
     /// Reads the sound ones of `stretches`, which lie in the bytes of `chunk`, and notes the others.
@@ -107,6 +112,7 @@ struct Visitor<'s, 'p> {
     source: &'s FeedScan<'p>,
     tally: &'s mut Tally,
     arena: Arena,
+    context: Context,
 }
 
 impl<'p> Visitor<'_, 'p> {
@@ -133,19 +139,24 @@ impl<'p> Visitor<'_, 'p> {
         chunk: &Chunk,
         pass: Pass,
     ) -> Result<usize> {
-        let (text, mut at, mut context) = (&chunk.bytes[..chunk.range.end], chunk.range.start, chunk.context);
+        let is_guess = chunk.next == Some(Context::Guessed);
+        let (text, stop) =
+            if is_guess { (chunk.bytes, chunk.range.end) } else { (&chunk.bytes[..chunk.range.end], usize::MAX) };
+        let mut context = if chunk.context == Context::Guessed { Context::AfterItem } else { chunk.context };
+        let mut at = chunk.range.start;
         while let Err(fault) = self.visit::<W>(
             picker,
             (chunk.bytes, text.len()),
             &mut at,
-            &mut |at| json::next_document(text, at, &mut context),
+            &mut |at| if *at < stop { json::next_document(text, at, &mut context) } else { Ok(false) },
             pass,
         ) {
             self.recover(fault, chunk, at)?;
             // The syntax has been sifted, so the fault lies in the value of a wrapper.
             at = json::end_of_document(text, at)?;
         }
-        if context != chunk.next.unwrap_or(Context::Outside) {
+        self.context = context;
+        if !is_guess && context != chunk.next.unwrap_or(Context::Outside) {
             self.recover(Fault::Damage(json::unclosed()), chunk, text.trim_ascii_end().len())?;
         }
         Ok(at)

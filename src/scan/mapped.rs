@@ -1,8 +1,8 @@
 //! Cutting a mapped file into tasks.
 //!
-//! Text has boundaries that can be recognised. In BSON only the chain of lengths from the start proves one, and
-//! following it would be serial, so cuts are guessed: a guess holds if the task before lands on it, and otherwise
-//! that task reads on to a later cut.
+//! Lines of text have boundaries that can be recognised. In BSON or a JSON array only all that precedes one proves it,
+//! and following that would be serial, so cuts are guessed: a guess holds if the task before lands on it, and
+//! otherwise that task reads on to a later cut.
 
 use std::fs::File;
 use std::ops::Range;
@@ -126,14 +126,15 @@ impl Piece<'_> {
         file.release_behind(self.index);
         let mut scanner = Scanner::new(&file.source, tally);
         let mut scan = || {
-            let Some(Cut { mut offset, context, .. }) = file.cut(self.index) else { return Ok(()) };
+            let Some(Cut { mut offset, mut context, .. }) = file.cut(self.index) else { return Ok(()) };
             for (index, stop) in (self.index + 1..).map_while(|index| Some((index, file.cut(index)?))) {
                 let (bytes, start) = (file.bytes(), offset);
                 let next = (stop.offset < bytes.len()).then_some(stop.context);
                 let chunk = Chunk { bytes, range: start..stop.offset, context, next, bytes_before: 0, lines_before: 0 };
                 file.mapping.load(start..stop.offset.max(start));
                 offset = scanner.scan(&chunk, pass)?;
-                if offset == stop.offset {
+                context = scanner.context();
+                if offset == stop.offset && (stop.context != Context::Guessed || context == Context::AfterItem) {
                     lock(&file.cuts)[self.index].landed = Some(index);
                     break;
                 }

@@ -29,6 +29,8 @@ pub enum Context {
     BeforeItems,
     AfterItem,
     AfterComma,
+    /// Likely to be after an item. Only reading up to it shows whether it is.
+    Guessed,
     /// After damage, which may have taken any bracket or comma with it.
     Loose,
 }
