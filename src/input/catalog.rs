@@ -9,7 +9,7 @@ use std::sync::{Arc, Mutex, OnceLock};
 use anyhow::{Context, Error, Result, anyhow, bail, ensure};
 use rayon::prelude::*;
 
-use super::bytes::Source;
+use super::bytes::{Source, spare};
 use super::collection::{Continuation, MANY_FILES};
 use super::dump::{Dump, Form, Member, Passing, Stored, Wanted, folder, is_pattern};
 use super::salvage::Salvage;
@@ -106,6 +106,7 @@ fn look_ahead(paths: &[PathBuf], runtime: &Runtime) -> Vec<Option<Arc<Input>>> {
 impl Catalog {
     /// With no paths, the input is standard input, which is touched only once something is asked of it.
     pub fn open(paths: &[PathBuf], options: Options, env: Env<'static>) -> Result<Self> {
+        spare::grant(env.runtime);
         let (runtime, mut stdin) = (env.runtime, None::<Arc<Input>>);
         let mut input = |path: &Path| match &stdin {
             Some(stdin) if path == "-" => Ok(Arc::clone(stdin)),
@@ -282,7 +283,9 @@ impl Catalog {
     /// `wanted` is what found the `chosen`.
     fn collection(&'static self, chosen: &Chosen, wanted: Wanted, name: Option<&str>) -> Result<Collection> {
         for (dump, stored) in chosen {
-            lock(&self.in_use).extend([stored, dump.resolve(stored)?.0].map(Arc::clone));
+            let base = dump.resolve(stored)?.0;
+            base.expect_reader();
+            lock(&self.in_use).extend([stored, base].map(Arc::clone));
         }
         let continuations = chosen.chunk_by(|a, b| std::ptr::eq(a.0, b.0)).filter_map(|same_input| {
             Some((same_input[0].0.open_archive.clone()?, self.continuation(same_input[0], wanted)))

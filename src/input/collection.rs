@@ -132,6 +132,11 @@ impl Collection {
             && files().all(|file| matches!(file.source, Source::Path(_)))
     }
 
+    /// Whether any of its feeds can be opened and read before those that precede it are done with.
+    pub fn has_separate_feeds(&self) -> bool {
+        self.0.parts.iter().all(|part| part.stands_alone())
+    }
+
     /// For a view, the stages that make it of the stored documents.
     pub fn view_stages(&self) -> Vec<Spec> {
         self.0.stages.clone()
@@ -173,7 +178,7 @@ pub(super) fn feeds<'p>(
         let stored = &group[0];
         let placed = move |feed| (Some(Arc::clone(stored)), feed);
         match &stored.data {
-            Data::Archive(archive, _) => Box::new(archive.runs(group.to_vec(), sequel(archive), is_thorough)),
+            Data::Archive(archive, _) => archive.runs(group.to_vec(), sequel(archive), is_thorough),
             Data::Files(files) => Box::new(files.iter().map(move |file| placed(stored.feed(file, skips_invalid)))),
             Data::None => {
                 let (place, name) = (stored.place(), stored.namespace());

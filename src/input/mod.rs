@@ -14,7 +14,7 @@ mod survey;
 
 use std::io::Read;
 
-pub use bytes::{Compression, FileReader};
+pub use bytes::{Compression, FileReader, read_ahead};
 pub use catalog::Catalog;
 pub use collection::Collection;
 pub use dump::Stored;

@@ -90,7 +90,7 @@ impl Catalog {
             Ok(found)
         };
         let pieces: Box<dyn Iterator<Item = _>> = match &dump.open_archive {
-            Some(archive) => Box::new(archive.runs(unread, Some(Box::new(choose)), true)),
+            Some(archive) => archive.runs(unread, Some(Box::new(choose)), true),
             None => feeds(&unread, |_| None, self.skips_invalid(), true),
         };
         for (stored, feed) in pieces {

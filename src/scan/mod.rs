@@ -28,7 +28,7 @@ pub use top::Top;
 pub use witness::fingerprint;
 
 use crate::exec::{Env, Stream, Task};
-use crate::input::{Collection, Feed, FileReader, Format, Origin};
+use crate::input::{Collection, Feed, FileReader, Format, Origin, read_ahead};
 use crate::value::{Arena, Needs, Row, Value, Variable};
 
 use feeds::Feeds;
@@ -100,11 +100,16 @@ impl<'p> FeedScan<'p> {
 
 /// The documents of `collection`. Nothing is opened until tasks are taken.
 pub fn stream<'p>(collection: &'p Collection, reading: &'p Reading, env: Env<'p>) -> Stream<'p> {
+    // Damage that is skipped is noted as it is read, which has to be in order.
+    let feeds = match collection.has_separate_feeds() && !env.runtime.options.skip_invalid {
+        true => Box::new(read_ahead(collection.feeds())),
+        false => collection.feeds(),
+    };
     // A task has one `$$SOURCE`, and skipped documents are named in order only from task to task.
     if collection.is_many_files() && !reading.binds_source && !env.runtime.options.skip_invalid {
-        return bundle::stream(collection.feeds(), reading, env);
+        return bundle::stream(feeds, reading, env);
     }
-    stream_feeds(collection.feeds(), reading, env)
+    stream_feeds(feeds, reading, env)
 }
 
 pub fn stream_feeds<'p>(

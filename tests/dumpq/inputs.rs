@@ -2,6 +2,7 @@
 
 mod backups;
 mod choosing;
+mod compression;
 mod containers;
 mod formats;
 mod series;

@@ -1,16 +1,19 @@
 //! Getting at the bytes of a file, pipe or member, and telling what they are.
 
+mod ahead;
 mod compression;
 mod peek;
 mod pipe;
 mod sniff;
 mod source;
+pub mod spare;
 
 use std::io::BufRead;
 
 use anyhow::{Result, bail};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 
+pub use ahead::read_ahead;
 pub use compression::Compression;
 pub use peek::Peeked;
 pub use sniff::Shape;
@@ -29,15 +32,21 @@ pub struct Opened {
     pub shape: Shape,
     pub reader: Peeked,
     pub is_compressed: bool,
+    /// Whether some layer checks its bytes only at its end.
+    ends_in_checksum: bool,
 }
 
 impl Source {
     pub fn open(&self) -> Result<Opened> {
-        let mut reader = Peeked::new(self.raw()?);
+        let (mut reader, mut ends_in_checksum) = (Peeked::new(self.raw()?), false);
+        let is_stored = !self.is_live() && !matches!(self, Self::Preview(_));
         for layer in 0..=MAX_LAYERS {
             match sniff::shape(&mut reader)? {
-                Shape::Compressed(compression) => reader = Peeked::new(compression.decoder(reader)?),
-                shape => return Ok(Opened { shape, reader, is_compressed: layer > 0 }),
+                Shape::Compressed(compression) => {
+                    reader = Peeked::new(compression.decoder(reader, is_stored));
+                    ends_in_checksum |= compression != Compression::S2;
+                }
+                shape => return Ok(Opened { shape, reader, is_compressed: layer > 0, ends_in_checksum }),
             }
         }
         bail!("it is compressed more than {MAX_LAYERS} times over")
@@ -45,8 +54,8 @@ impl Source {
 
     /// Its documents. If `is_lenient`, a bad start is left for the scanner to report or step over.
     pub fn feed(&self, mut origin: Origin, is_lenient: bool) -> Result<Feed> {
-        let Opened { shape, mut reader, is_compressed } = self.open()?;
-        origin.lacks_checksum = !is_compressed && (origin.lacks_checksum || !matches!(self, Self::Member(_)));
+        let Opened { shape, mut reader, is_compressed, ends_in_checksum } = self.open()?;
+        origin.lacks_checksum = !ends_in_checksum && (origin.lacks_checksum || !matches!(self, Self::Member(_)));
         let (format, skip) = match shape {
             Shape::Empty => (Format::Bson, 0),
             Shape::Documents(format) => (format, 0),

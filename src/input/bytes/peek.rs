@@ -14,11 +14,13 @@ pub struct Peeked {
     buffer: Vec<u8>,
     start: usize,
     end: usize,
+    /// What [`Self::peek_ahead`] met after the buffered bytes.
+    failure: Option<io::Error>,
 }
 
 impl Peeked {
     pub fn new(inner: Reader) -> Self {
-        Self { inner, buffer: Vec::new(), start: 0, end: 0 }
+        Self { inner, buffer: Vec::new(), start: 0, end: 0, failure: None }
     }
 
     pub fn buffered(&self) -> &[u8] {
@@ -28,10 +30,12 @@ impl Peeked {
     /// All that is buffered, which is `least` bytes or more unless the input ends first.
     pub fn peek(&mut self, least: usize) -> io::Result<&[u8]> {
         while self.end - self.start < least {
+            self.failure.take().map_or(Ok(()), Err)?;
             let was_full = self.end == self.buffer.len();
             self.buffer.copy_within(self.start..self.end, 0);
             (self.start, self.end) = (0, self.end - self.start);
-            if was_full && (self.buffer.len() < CAPACITY || self.end == self.buffer.len()) {
+            // With room to spare, what is buffered is seldom moved.
+            if was_full && self.buffer.len() < CAPACITY.max(2 * least) {
                 self.buffer.resize((2 * self.buffer.len()).max(FIRST_CAPACITY), 0);
             }
             match self.inner.read(&mut self.buffer[self.end..]) {
@@ -42,6 +46,12 @@ impl Peeked {
             }
         }
         Ok(self.buffered())
+    }
+
+    /// As [`Self::peek`], but an error is kept until the bytes before it have been used up.
+    pub fn peek_ahead(&mut self, least: usize) -> &[u8] {
+        self.failure = self.failure.take().or_else(|| self.peek(least).err());
+        self.buffered()
     }
 
     /// Takes back the end of what the last read gave, if that read went straight through.
@@ -68,7 +78,7 @@ impl Peeked {
 impl Read for Peeked {
     fn read(&mut self, out: &mut [u8]) -> io::Result<usize> {
         if self.buffered().is_empty() {
-            return self.inner.read(out);
+            return self.failure.take().map_or_else(|| self.inner.read(out), Err);
         }
         let count = self.buffered().read(out)?;
         self.consume(count);

@@ -30,17 +30,12 @@ pub enum Shape {
 impl Shape {
     /// How an archive begins.
     pub const ARCHIVE: &[u8] = b"\x6d\xe2\x99\x81";
-
-    /// Whether it is BSON, or compressed as only backups of that are.
-    pub fn may_be_bson(self) -> bool {
-        [Self::Documents(Format::Bson), LZ4, S2].contains(&self)
-    }
 }
 
 const GZIP: &[u8] = b"\x1f\x8b\x08";
 
-const LZ4: Shape = Shape::Foreign("this seems to be compressed with lz4; pipe it through `lz4 -dc`");
-const S2: Shape = Shape::Foreign("this seems to be compressed with s2 or snappy; pipe it through `s2d -c -`");
+const LZ4: Shape = Shape::Compressed(Compression::Lz4);
+const S2: Shape = Shape::Compressed(Compression::S2);
 const ENCRYPTED: Shape = Shape::Foreign("this seems to be encrypted; decrypt it into a pipe");
 const WIRED_TIGER: Shape = Shape::Foreign(
     "this seems to be a WiredTiger file from a server's data directory; start mongod on a copy of that directory \

@@ -11,6 +11,8 @@ use std::sync::mpsc::{Receiver, Sender, channel};
 
 use anyhow::{Context, Error, Result, anyhow, bail, ensure};
 
+use super::joined::Joined;
+use super::member::Checksum;
 use super::name::BUCKETS;
 use super::{Data, Dump, Member, Stored, layout};
 use crate::base::error::{Mark, Usage, message, print_nothing};
@@ -31,6 +33,7 @@ pub struct Archive {
     start: u64,
     /// The place in the list of each database and collection name.
     places: HashMap<(String, String), usize>,
+    pub(super) joined: Joined,
 }
 
 /// Is given each archive that follows the first, and says which of its collections to read.
@@ -64,7 +67,7 @@ impl Archive {
         entries.sort_by(|a, b| a.0.cmp(&b.0));
         entries.dedup_by(|a, b| a.0 == b.0);
         let places = entries.iter().enumerate().map(|(place, (names, _))| (names.clone(), place)).collect();
-        let archive = Arc::new(Self { whole, start: input.at, places });
+        let archive = Arc::new(Self { whole, start: input.at, places, joined: Joined::default() });
         let pack: Arc<str> = archive.whole.label().into();
         let stored = entries.into_iter().enumerate().map(|(place, ((db, name), metadata))| Stored {
             pack: Arc::clone(&pack),
@@ -79,6 +82,34 @@ impl Archive {
     /// The feeds of `wanted`, all of which are in this archive, and of what `sequel` wants of those that follow it.
     /// If `is_thorough`, any damage counts, even once they are complete.
     pub fn runs<'s>(
+        self: &Arc<Self>,
+        wanted: Vec<Arc<Stored>>,
+        sequel: Option<Sequel<'s>>,
+        is_thorough: bool,
+    ) -> Box<dyn Iterator<Item = Placed> + Send + 's> {
+        if let [only] = &wanted[..]
+            && !is_thorough
+            && let Some(file) = self.joined.copy_of(only, self)
+        {
+            let feed = Feed { origin: self.origin(only, 0), format: Format::Bson, bytes: Bytes::File(file, 0) };
+            return Box::new(std::iter::once((Some(Arc::clone(only)), Ok(feed))));
+        }
+        Box::new(self.pass(wanted, sequel, is_thorough))
+    }
+
+    /// For the documents of `stored` that follow its first so many `bytes`.
+    fn origin(&self, stored: &Stored, bytes: u64) -> Origin {
+        let origin = stored.origin(&self.whole);
+        let name = match bytes {
+            0 => stored.namespace(),
+            bytes => format!("{} from its byte {bytes} on", stored.namespace()),
+        };
+        let member = Some(origin.member.map_or(name.clone(), |outer| format!("{outer}: {name}")));
+        Origin { member, lacks_checksum: false, ..origin }
+    }
+
+    /// As [`Self::runs`], but never from a copy.
+    pub(super) fn pass<'s>(
         self: &Arc<Self>,
         wanted: Vec<Arc<Stored>>,
         sequel: Option<Sequel<'s>>,
@@ -180,7 +211,7 @@ impl Input {
 /// How far one wanted collection has been read.
 #[derive(Default)]
 struct Progress {
-    checksum: crc64fast::Digest,
+    checksum: Checksum,
     bytes: u64,
     is_finished: bool,
 }
@@ -304,7 +335,7 @@ impl Blocks {
         };
         ensure!(count > 0, cut_short(*at));
         *at += count as u64;
-        self.progress[index].checksum.write(&out[..count]);
+        self.progress[index].checksum.0.update(&out[..count]);
         self.progress[index].bytes += count as u64;
         Ok(count)
     }
@@ -328,7 +359,7 @@ impl Blocks {
     fn finish(&mut self, index: usize, checksum: u64) -> bool {
         (self.at, self.progress[index].is_finished) = (Position::Between, true);
         self.unfinished -= 1;
-        self.progress[index].checksum.sum64() == checksum
+        self.progress[index].checksum.0.finalize() == checksum
     }
 }
 
@@ -398,13 +429,8 @@ impl Runs<'_> {
             }
         };
         let stored = &self.wanted[index];
-        let mut origin =
-            Origin { lacks_checksum: false, is_interleaved: blocks.unfinished > 1, ..stored.origin(&self.whole) };
-        let name = match blocks.progress[index].bytes {
-            0 => stored.namespace(),
-            bytes => format!("{} from its byte {bytes} on", stored.namespace()),
-        };
-        origin.member = Some(origin.member.map_or(name.clone(), |outer| format!("{outer}: {name}")));
+        let origin = blocks.archive.origin(stored, blocks.progress[index].bytes);
+        let origin = Origin { is_interleaved: blocks.unfinished > 1, ..origin };
         let run = Run { index, lent: Some((blocks, home)) };
         let feed = Feed { origin, format: Format::Bson, bytes: Bytes::Stream(Box::new(run)) };
         Ok(Some((Some(Arc::clone(stored)), Ok(feed))))

@@ -6,6 +6,7 @@ use std::path::Path;
 use super::layout::{Layout, Listed};
 use super::{Dump, Form, name};
 use crate::base::error::message;
+use crate::input::Format;
 use crate::input::bytes::Shape;
 
 /// All that the files left in `layout` hold. They lie within `depth` containers.
@@ -19,7 +20,7 @@ pub fn open(layout: &mut Layout, temp_dir: &Path, depth: usize) -> Dump {
         if !is_container && stem.is_none() {
             match shape {
                 Err(error) => all.faults.push(format!("{label}: {}", message(&error))),
-                Ok(shape) if shape.may_be_bson() && !folders.contains(name::split(&path).0) => {
+                Ok(Shape::Documents(Format::Bson)) if !folders.contains(name::split(&path).0) => {
                     all.faults.push(format!("{label} seems to hold documents, but no metadata says whose"))
                 }
                 Ok(_) => all.strays.push(format!("{label} is no part of any dump")),

@@ -23,6 +23,8 @@ pub struct Member {
     pub is_compressed: bool,
     /// Whether its container checks it once it is read to its end.
     pub(super) has_checksum: bool,
+    /// Whether it is one of the files in a stream, which are best read in turn.
+    pub(super) is_in_stream: bool,
     /// Its format, if it has been looked into already and is nothing but documents.
     pub(super) plain: Option<Format>,
     pub(in crate::input) promise: Promise,
@@ -49,6 +51,7 @@ impl Member {
             size: None,
             is_compressed,
             has_checksum: false,
+            is_in_stream: false,
             plain: None,
             promise: Promise::None,
         }
@@ -69,6 +72,11 @@ impl Member {
     /// Whether it is named as a BSON or JSON file that is not compressed.
     pub fn has_plain_name(&self) -> bool {
         !self.is_compressed && self.role().is_some()
+    }
+
+    /// Whether it can be read while others are, and never keeps its reader waiting.
+    pub(super) fn stands_alone(&self) -> bool {
+        !self.is_in_stream && !matches!(self.source, Source::Pipe(_))
     }
 
     /// Its path, in its container if it has one.
@@ -126,26 +134,35 @@ impl Member {
     }
 }
 
+/// The CRC-64 that backups record of a collection's documents.
+pub(super) struct Checksum(pub crc_fast::Digest);
+
+impl Default for Checksum {
+    fn default() -> Self {
+        Self(crc_fast::Digest::new(crc_fast::CrcAlgorithm::Crc64Xz))
+    }
+}
+
 /// Fails at the end unless it has read what was promised.
 struct Checked {
     inner: Box<dyn Read + Send>,
     read: u64,
     size: u64,
-    digest: crc64fast::Digest,
+    digest: Checksum,
     checksum: Option<u64>,
 }
 
 impl Read for Checked {
     fn read(&mut self, out: &mut [u8]) -> io::Result<usize> {
         let count = self.inner.read(out)?;
-        self.digest.write(&out[..count]);
+        self.digest.0.update(&out[..count]);
         self.read += count as u64;
         let Self { read, size, .. } = *self;
         if count > 0 || out.is_empty() {
             Ok(count)
         } else if read != size {
             Err(io::Error::other(format!("it holds {read} bytes of documents, but the backup's metadata says {size}")))
-        } else if self.checksum.is_some_and(|checksum| checksum != self.digest.sum64()) {
+        } else if self.checksum.is_some_and(|checksum| checksum != self.digest.0.finalize()) {
             Err(io::Error::other("its documents do not match the checksum in the backup's metadata"))
         } else {
             Ok(0)

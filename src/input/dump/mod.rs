@@ -3,6 +3,7 @@
 pub mod archive;
 mod choose;
 pub mod folder;
+mod joined;
 mod layout;
 mod leftovers;
 mod member;
@@ -287,6 +288,18 @@ impl Stored {
     /// The documents of one of its files.
     pub(super) fn feed(&self, file: &Member, skips_invalid: bool) -> Result<Feed> {
         file.feed(self.origin(file), skips_invalid)
+    }
+
+    /// Whether its files can be read side by side.
+    pub(super) fn stands_alone(&self) -> bool {
+        matches!(&self.data, Data::Files(files) if files.iter().all(Member::stands_alone))
+    }
+
+    /// Announces one more reader of it.
+    pub(super) fn expect_reader(self: &Arc<Self>) {
+        if let Data::Archive(archive, _) = &self.data {
+            archive.joined.expect(self);
+        }
     }
 
     /// Announces that it may be read more than once.

@@ -1,7 +1,7 @@
 //! Dump directories inside tar files.
 //!
 //! A tar file has no index, and metadata may come last, so it is listed in one pass and its documents are read in
-//! another. Where a pass means decompressing, small files are kept from the first.
+//! another. Where a pass means decompressing, files are kept from the first while there is room.
 
 use std::cell::RefCell;
 use std::collections::HashMap;
@@ -16,6 +16,7 @@ use tar::EntryType;
 
 use super::sparse::{BLOCK, Sparse};
 use super::{Member, Passing, layout, name};
+use crate::input::bytes::spare::{self, Copy};
 use crate::input::bytes::{Source, Unpacked, Window};
 
 /// The largest file of documents that is kept.
@@ -23,6 +24,8 @@ const SMALL: u64 = 1 << 20;
 /// How many more bytes may be kept, however many tar files there are.
 static ROOM_FOR_DOCUMENTS: AtomicU64 = AtomicU64::new(8 << 20);
 static ROOM_FOR_METADATA: AtomicU64 = AtomicU64::new(64 << 20);
+/// The most that is copied of one compressed tar file, since nothing says yet which of its files will be read.
+const MOST_COPIED: u64 = 1 << 30;
 /// The most bytes that the headers of one file may take.
 const LONGEST_HEADER: usize = 1 << 20;
 
@@ -31,7 +34,8 @@ pub fn list(whole: &Member, unpacked: Unpacked, temp_dir: &Path, passing: Passin
     if passing.is_none() {
         unpacked.source.share();
     }
-    let mut listing = Listing { whole, unpacked: Arc::new(unpacked), temp_dir, members: Vec::new(), copies: None };
+    let unpacked = Arc::new(unpacked);
+    let mut listing = Listing { whole, unpacked, temp_dir, members: Vec::new(), copies: None, kept: None };
     let damage = listing.fill(passing).err();
     (listing.members, damage.map(|error| crate::base::error::message(&error)))
 }
@@ -43,6 +47,8 @@ struct Listing<'l> {
     members: Vec<Member>,
     /// The large files of a pipe that cannot be read until all are listed.
     copies: Option<Arc<File>>,
+    /// The large files that would otherwise be decompressed again.
+    kept: Option<Copy>,
 }
 
 impl Listing<'_> {
@@ -72,7 +78,8 @@ impl Listing<'_> {
             let member = match (linked.map(|at| &self.members[*at]), kind) {
                 _ if name::is_litter(&path) => continue,
                 (Some::<&Member>(target), _) => {
-                    self.whole.within(&path, target.source.clone(), target.size.unwrap_or(0))
+                    let link = self.whole.within(&path, target.source.clone(), target.size.unwrap_or(0));
+                    Member { is_in_stream: target.is_in_stream, ..link }
                 }
                 (None, EntryType::Regular | EntryType::Continuous | EntryType::GNUSparse) => {
                     let stored = if kind.is_gnu_sparse() { entry.header().entry_size()? } else { entry.size() };
@@ -127,11 +134,30 @@ impl Listing<'_> {
             let mut copies = Arc::clone(self.copies.insert(copies.with_context(failed)?));
             let start = copies.stream_position()?;
             io::copy(&mut member.source.raw()?, &mut copies)?;
-            let copy = Arc::new(Unpacked { source: Source::Open(copies, start), is_compressed: false });
-            member.source = Source::Member(Arc::new(move || Ok(Box::new(Window::member(&copy, 0, size)) as _)));
+            member.source = part_of(copies, start, size);
+        } else if let Some(copy) = passing.is_none().then(|| self.keep(&member.source, size)).flatten() {
+            member.source = copy;
+        } else {
+            member.is_in_stream = true;
         }
         Ok(member)
     }
+
+    /// A copy of the `size` bytes of `file`, if that pays and succeeds. Damage is left for the listing to meet again.
+    fn keep(&mut self, file: &Source, size: u64) -> Option<Source> {
+        let start = self.kept.as_ref().map_or(0, |copy| copy.size);
+        if !self.unpacked.is_compressed || size > spare::disk().min(MOST_COPIED.saturating_sub(start)) {
+            return None;
+        }
+        let mut copy = self.kept.take().or_else(Copy::new)?;
+        copy.append(&mut file.raw().ok()?).ok()?;
+        Some(part_of(Arc::clone(&self.kept.insert(copy).file), start, size))
+    }
+}
+
+fn part_of(file: Arc<File>, start: u64, size: u64) -> Source {
+    let whole = Arc::new(Unpacked { source: Source::Open(file, start), is_compressed: false });
+    Source::Member(Arc::new(move || Ok(Box::new(Window::member(&whole, 0, size)) as _)))
 }
 
 /// What the tar library reads: headers only, since it seeks past the files.

@@ -42,7 +42,7 @@ pub fn list(whole: &Member, mut unpacked: Unpacked, temp_dir: &Path) -> Result<V
         let open = move || {
             let stored = Box::new(Window::member(&unpacked, start, length));
             let inner = match compression.map_err(io::Error::other)? {
-                Some(compression) => compression.decoder(Peeked::new(stored))?,
+                Some(compression) => compression.decoder(Peeked::new(stored), true),
                 None => stored,
             };
             Ok(Box::new(Checked { inner: CrcReader::new(inner), crc }) as _)

@@ -25,6 +25,7 @@ fn compress(codec: Compression, block: &[u8]) -> io::Result<Vec<u8>> {
         // The level whose dictionary is the size of a block.
         Compression::Xz => Box::new(liblzma::bufread::XzEncoder::new(block, 2)),
         Compression::Bzip2 => Box::new(bzip2::bufread::BzEncoder::new(block, bzip2::Compression::best())),
+        Compression::Lz4 | Compression::S2 => return Err(io::ErrorKind::Unsupported.into()),
     };
     let mut member = Vec::with_capacity(block.len() / 4);
     encoder.read_to_end(&mut member).map(|_| member)

@@ -4,7 +4,7 @@ use bson::doc;
 use serde_json::json;
 use zip::CompressionMethod::Deflated;
 
-use super::wrap::{Files, archive, bson, checksum, gzip, numbered, sample, spoil, tar, zip};
+use super::wrap::{Files, archive, bson, checksum, gzip, numbered, s2, sample, spoil, tar, zip};
 use super::{COUNT, values};
 use crate::support::{Run, Scratch};
 
@@ -195,7 +195,7 @@ fn perconas_metadata_says_which_file_is_which() {
     let mut sliced = percona(".gz", gzip);
     let rest = sliced[1].1.split_off(1000);
     sliced.push((sliced[1].0.clone() + ".pbmpart.1", rest));
-    for backup in [percona("", <[u8]>::to_vec), sliced] {
+    for backup in [percona("", <[u8]>::to_vec), percona(".s2", s2), sliced] {
         let counts = [
             ("a", "3"),
             ("a.gz", "15000"),
@@ -228,7 +228,7 @@ fn a_bad_percona_backup_is_refused() {
         (|backup| _ = backup.remove(4), "metadata.json"),
         (|backup| backup[7].1 = br#"{"status": "error"}"#.into(), "not finished"),
         (|backup| backup[7].1 = br#"{"replsets": [{"name": "rs0"}, {"name": "rs1"}]}"#.into(), "rs1 is missing"),
-        (|backup| *backup = percona(".s2", |_| b"\xff\x06\0\0S2sTwO".into()), "compressed with s2"),
+        (|backup| *backup = percona(".s2", |_| s2(b"")), "holds 0 bytes of documents"),
     ];
     for (harm, fault) in cases {
         let mut backup = percona("", <[u8]>::to_vec);

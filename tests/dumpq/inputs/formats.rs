@@ -80,7 +80,7 @@ fn text_may_spell_a_bson_length() {
 fn other_formats_are_named() {
     let scratch = Scratch::default();
     let wired_tiger = [&b"\x41\xd8\x01\0\x01\0\0\0\xd8\x08\x23\xb7"[..], &[0; 8180]].concat();
-    let cases: [(&[u8], &str); 12] = [
+    let cases: [(&[u8], &str); 10] = [
         (&sample("bad/customers.csv"), "CSV"),
         (&sample("bad/log-text-first.archive"), "log text"),
         (b"name;city", "CSV"),
@@ -88,8 +88,6 @@ fn other_formats_are_named() {
         (b"/* 1 */\nuse shop\ndb.getCollection(\"a\").insert({a: 1, b: 2});\n", "script that inserts"),
         (b"// Seeds.\nconst books = [\n  {a: 1},\n];", "script that inserts"),
         (&wired_tiger, "WiredTiger"),
-        (b"\x04\x22\x4d\x18\x64\x40\xa7", "lz4 -dc"),
-        (b"\xff\x06\0\0S2sTwO\0", "s2"),
         (b"<!DOCTYPE html>", "HTML"),
         (b"2025-03-01T10:00:00.000+0000\tconnected to: mongodb://db/\n{}\n", "--skip-invalid"),
         (b"\x89PNG\r\n\x1a\n\0\0", "no BSON, JSON"),

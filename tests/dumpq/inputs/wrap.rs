@@ -3,6 +3,7 @@
 use std::io::{Cursor, Read, Write};
 
 use bson::{Document, doc};
+use lz4_flex::frame::{FrameEncoder, FrameInfo};
 
 use crate::support::project;
 
@@ -44,13 +45,28 @@ pub fn gzip(bytes: &[u8]) -> Vec<u8> {
     drain(flate2::read::GzEncoder::new(bytes, flate2::Compression::fast()))
 }
 
+pub fn lz4(bytes: &[u8], frame: FrameInfo) -> Vec<u8> {
+    let mut encoder = FrameEncoder::with_frame_info(frame, Vec::new());
+    encoder.write_all(bytes).unwrap();
+    encoder.finish().unwrap()
+}
+
+pub fn s2(bytes: &[u8]) -> Vec<u8> {
+    // The library writes nothing for no bytes.
+    let mut packed = if bytes.is_empty() { b"\xff\x06\0\0S2sTwO".to_vec() } else { Vec::new() };
+    minlz::Writer::with_block_size(&mut packed, 64 << 10).write_all(bytes).unwrap();
+    packed
+}
+
 pub type Compress = fn(&[u8]) -> Vec<u8>;
 
-pub const COMPRESSIONS: [Compress; 4] = [
+pub const COMPRESSIONS: [Compress; 6] = [
     gzip,
     |bytes| zstd::encode_all(bytes, 1).unwrap(),
     |bytes| drain(liblzma::read::XzEncoder::new(bytes, 0)),
     |bytes| drain(bzip2::read::BzEncoder::new(bytes, bzip2::Compression::fast())),
+    |bytes| lz4(bytes, FrameInfo::new().content_checksum(true)),
+    s2,
 ];
 
 pub fn tar(files: &Files) -> Vec<u8> {
