@@ -22,6 +22,9 @@ _dumpq() {
             dumpq,help)
                 cmd="dumpq__subcmd__help"
                 ;;
+            dumpq,index)
+                cmd="dumpq__subcmd__index"
+                ;;
             dumpq,ls)
                 cmd="dumpq__subcmd__ls"
                 ;;
@@ -42,6 +45,9 @@ _dumpq() {
                 ;;
             dumpq__subcmd__help,help)
                 cmd="dumpq__subcmd__help__subcmd__help"
+                ;;
+            dumpq__subcmd__help,index)
+                cmd="dumpq__subcmd__help__subcmd__index"
                 ;;
             dumpq__subcmd__help,ls)
                 cmd="dumpq__subcmd__help__subcmd__ls"
@@ -65,7 +71,7 @@ _dumpq() {
 
     case "${cmd}" in
         dumpq)
-            opts="-f -d -c -o -j -h -V --file --arg --argjson --let --collation --db --collection --from --format --pretty --array --no-header --separator --output --out-dir --fail-empty --threads --memory --temp-dir --skip-invalid --task-size --no-optimize --follow --explain --stats --spark --spark-conf --spark-split --help --version ls schema verify map-reduce ops completions help"
+            opts="-f -d -c -o -j -h -V --file --arg --argjson --let --collation --db --collection --from --format --pretty --array --no-header --separator --output --out-dir --fail-empty --threads --memory --temp-dir --skip-invalid --index-dir --no-index --task-size --no-optimize --follow --explain --stats --spark --spark-conf --spark-split --help --version ls schema verify index map-reduce ops completions help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 1 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -176,6 +182,10 @@ _dumpq() {
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
+                --index-dir)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
                 --task-size)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
@@ -214,7 +224,7 @@ _dumpq() {
             return 0
             ;;
         dumpq__subcmd__help)
-            opts="ls schema verify map-reduce ops completions help"
+            opts="ls schema verify index map-reduce ops completions help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -242,6 +252,20 @@ _dumpq() {
             return 0
             ;;
         dumpq__subcmd__help__subcmd__help)
+            opts=""
+            if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
+                COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+                return 0
+            fi
+            case "${prev}" in
+                *)
+                    COMPREPLY=()
+                    ;;
+            esac
+            COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+            return 0
+            ;;
+        dumpq__subcmd__help__subcmd__index)
             opts=""
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
@@ -325,8 +349,97 @@ _dumpq() {
             COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
             return 0
             ;;
+        dumpq__subcmd__index)
+            opts="-d -c -o -j -h --on --block-size --db --collection --from --format --pretty --array --no-header --separator --output --out-dir --fail-empty --threads --memory --temp-dir --skip-invalid --index-dir --no-index --task-size --no-optimize --help"
+            if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
+                COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+                return 0
+            fi
+            case "${prev}" in
+                --on)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --block-size)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --db)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                -d)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --collection)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                -c)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --from)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --format)
+                    COMPREPLY=($(compgen -W "json canonical plain bson table csv tsv raw chart" -- "${cur}"))
+                    return 0
+                    ;;
+                --separator)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --output)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                -o)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --out-dir)
+                    COMPREPLY=()
+                    if [[ "${BASH_VERSINFO[0]}" -ge 4 ]]; then
+                        compopt -o plusdirs
+                    fi
+                    return 0
+                    ;;
+                --threads)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                -j)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --memory)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --temp-dir)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --index-dir)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --task-size)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                *)
+                    COMPREPLY=()
+                    ;;
+            esac
+            COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+            return 0
+            ;;
         dumpq__subcmd__ls)
-            opts="-d -c -o -j -h --db --collection --from --format --pretty --array --no-header --separator --output --out-dir --fail-empty --threads --memory --temp-dir --skip-invalid --task-size --no-optimize --help"
+            opts="-d -c -o -j -h --db --collection --from --format --pretty --array --no-header --separator --output --out-dir --fail-empty --threads --memory --temp-dir --skip-invalid --index-dir --no-index --task-size --no-optimize --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -391,6 +504,10 @@ _dumpq() {
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
+                --index-dir)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
                 --task-size)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
@@ -403,7 +520,7 @@ _dumpq() {
             return 0
             ;;
         dumpq__subcmd__map__subcmd__reduce)
-            opts="-d -c -o -j -h --map --reduce --finalize --query --sort --limit --scope --out --collation --reduce-early --db --collection --from --format --pretty --array --no-header --separator --output --out-dir --fail-empty --threads --memory --temp-dir --skip-invalid --task-size --no-optimize --follow --explain --stats --spark --spark-conf --spark-split --help"
+            opts="-d -c -o -j -h --map --reduce --finalize --query --sort --limit --scope --out --collation --reduce-early --db --collection --from --format --pretty --array --no-header --separator --output --out-dir --fail-empty --threads --memory --temp-dir --skip-invalid --index-dir --no-index --task-size --no-optimize --follow --explain --stats --spark --spark-conf --spark-split --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -504,6 +621,10 @@ _dumpq() {
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
+                --index-dir)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
                 --task-size)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
@@ -542,7 +663,7 @@ _dumpq() {
             return 0
             ;;
         dumpq__subcmd__schema)
-            opts="-d -c -o -j -h --db --collection --from --format --pretty --array --no-header --separator --output --out-dir --fail-empty --threads --memory --temp-dir --skip-invalid --task-size --no-optimize --help"
+            opts="-d -c -o -j -h --db --collection --from --format --pretty --array --no-header --separator --output --out-dir --fail-empty --threads --memory --temp-dir --skip-invalid --index-dir --no-index --task-size --no-optimize --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -604,6 +725,10 @@ _dumpq() {
                     return 0
                     ;;
                 --temp-dir)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --index-dir)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
@@ -619,7 +744,7 @@ _dumpq() {
             return 0
             ;;
         dumpq__subcmd__verify)
-            opts="-d -c -o -j -h --db --collection --from --format --pretty --array --no-header --separator --output --out-dir --fail-empty --threads --memory --temp-dir --skip-invalid --task-size --no-optimize --help"
+            opts="-d -c -o -j -h --db --collection --from --format --pretty --array --no-header --separator --output --out-dir --fail-empty --threads --memory --temp-dir --skip-invalid --index-dir --no-index --task-size --no-optimize --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -681,6 +806,10 @@ _dumpq() {
                     return 0
                     ;;
                 --temp-dir)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --index-dir)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;

@@ -13,6 +13,8 @@ pub mod syntax;
 
 pub mod input;
 
+pub mod index;
+
 pub mod output;
 pub mod scan;
 

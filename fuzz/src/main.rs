@@ -6,13 +6,16 @@ use std::fs::{self, File};
 use std::io::Cursor;
 use std::path::PathBuf;
 use std::sync::LazyLock;
+use std::time::SystemTime;
 
 use anyhow::Result;
+use bstr::ByteSlice;
 use dumpq::base::error::message;
 use dumpq::exec::{self, Env, Runtime, Stream};
-use dumpq::input::{self, Bytes, Catalog, Feed, Format, Origin};
+use dumpq::index::Parts;
+use dumpq::input::{self, Bytes, Catalog, Feed, Format, Origin, Piece};
 use dumpq::value::json;
-use dumpq::lang::plan::Compiler;
+use dumpq::lang::plan::{Compiler, Plan};
 use dumpq::scan::{self, Reading};
 use dumpq::syntax::Texts;
 use dumpq::value::{Array, Collation, Needs, bson};
@@ -26,7 +29,8 @@ static READER: LazyLock<fn(&[u8])> = LazyLock::new(|| match std::env::var("READE
     Ok("archive") => |data| _ = archive(data),
     Ok("series") => |data| _ = series(data),
     Ok("pipeline") => pipeline,
-    _ => panic!("set READER to bson, json, archive, series or pipeline"),
+    Ok("index") => |data| _ = index(data),
+    _ => panic!("set READER to bson, json, archive, series, pipeline or index"),
 });
 
 /// A file and a pipe are cut into tasks in different ways, and must give the same documents.
@@ -54,10 +58,9 @@ fn documents(data: &[u8], format: Format) {
 fn archive(data: &[u8]) -> Result<()> {
     let env = env(data.len() % 2 == 1);
     let catalog = Catalog::open(&[save("archive", data)], input::Options::default(), env)?;
-    let surveys = catalog.survey(|(): &mut (), piece| {
-        _ = print(scan::stream_feeds([piece.feed].into_iter(), &Reading::everything(), env));
-    })?;
-    for (stored, ()) in surveys.iter().flat_map(|survey| &survey.collections) {
+    let read = |piece: Piece| _ = print(scan::stream_feeds([piece.feed].into_iter(), &Reading::everything(), env));
+    let surveys = catalog.survey(read, |_| false, |_| None)?;
+    for (stored, _) in surveys.iter().flat_map(|survey| &survey.collections) {
         _ = stored.metadata();
     }
     Ok(())
@@ -91,6 +94,44 @@ fn pipeline(data: &[u8]) {
         }
         Err(error) => _ = (message(&error), texts.excerpt(&error)),
     }
+}
+
+/// Queries the sample archive through an index made of `data`, in which a line `--` ends a part. Checksums would turn
+/// nearly every input away, so they are added here: `@N@` stands for the part with that number, and the last is the root.
+fn index(data: &[u8]) -> Result<()> {
+    const QUERIES: [&str; 4] = [
+        "{$match: {$or: [{key: {$in: [1, 'a', null]}}, {_id: {$gt: 280}}, {key: /^k/}]}}",
+        "{$sort: {_id: -1}}, {$limit: 2}",
+        "{$count: 'n'}",
+        "{$skip: 290}",
+    ];
+    static PLANS: LazyLock<[Plan; 4]> = LazyLock::new(|| {
+        let archive = save("indexed.archive.gz", include_bytes!("../../tests/data/index/v1.archive.gz"));
+        let options = input::Options { collection: Some("v1".into()), ..Default::default() };
+        let catalog = &*Box::leak(Box::new(Catalog::open(&[archive], options, env(false)).unwrap()));
+        QUERIES.map(|text| {
+            let stages = Texts::default().statement("", text.as_bytes()).unwrap().stages;
+            let mut plan = Compiler::new(catalog, Collation::BINARY, 0).plan(catalog.main().ok(), stages).unwrap();
+            plan.optimize(Needs::whole());
+            plan
+        })
+    });
+    let (mut file, mut names, mut root) = (Vec::new(), Vec::<Vec<u8>>::new(), None);
+    let mut parts = Parts::begin(|bytes: &[u8]| Ok(file.extend(bytes)))?;
+    for text in data.split_str("\n--\n") {
+        let named = |piece| names.get(str::from_utf8(piece).ok()?.parse::<usize>().ok()?).cloned();
+        let is_json = matches!(text, [b'{', b'"', ..] | [b'[', b'{' | b'@', ..]);
+        let pieces = text.split_str("@").map(|piece| named(piece).unwrap_or(piece.to_vec()));
+        let part = parts.add(&if is_json { pieces.flatten().collect() } else { text.to_vec() })?;
+        names.push(serde_json::to_vec(root.insert(part))?);
+    }
+    root.map(|root| parts.end(root)).transpose()?;
+    for plan in &*PLANS {
+        // An index that has proved damaged is not tried again until its input is another.
+        File::open(save("indexed.archive.gz.dqi", &file).with_extension(""))?.set_modified(SystemTime::now())?;
+        _ = plan.run(env(false)).and_then(print);
+    }
+    Ok(())
 }
 
 /// The documents as JSON and as BSON, which must be sound.

@@ -50,7 +50,10 @@ pub fn run(statement: Statement, inputs: &[PathBuf], mut options: Options) -> Re
     let mut session = Session::open(inputs, options.session, Format::Json, statement.reads_input())?;
     let plan = session.plan(&statement)?;
     if options.explain || statement.explain {
-        let lines = plan.explain().into_iter().chain(driver.explain(plan));
+        let mut lines = plan.explain();
+        let after_input = usize::from(plan.collection.is_some());
+        lines.splice(after_input..after_input, plan.explain_indexes(session.env));
+        let lines = lines.into_iter().chain(driver.explain(plan));
         return super::print(lines.map(|line| printable(&line) + "\n").collect::<String>());
     }
     session.run(plan, &mut *driver, options.stats)

@@ -43,6 +43,9 @@ pub struct Stats {
     pub spills: Counter,
     pub bytes_spilled: Counter,
     pub documents_skipped: Counter,
+    /// The blocks of the files that were read by their indexes, and those of them that were not read.
+    pub blocks: Counter,
+    pub blocks_skipped: Counter,
     /// The place and fault of the first few skipped documents.
     pub skipped: Mutex<Vec<String>>,
 }

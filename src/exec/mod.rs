@@ -49,6 +49,12 @@ pub struct Options {
     /// Go on past damaged documents, and say how many and where
     #[arg(long)]
     pub skip_invalid: bool,
+    /// Where indexes are written and looked for [default: beside their inputs]
+    #[arg(long, value_name = "DIR", env = "DUMPQ_INDEX_DIR", hide_env_values = true)]
+    pub index_dir: Option<PathBuf>,
+    /// Read the input as if it had no index
+    #[arg(long)]
+    pub no_index: bool,
     /// Cut the input into tasks of this size, to test that results do not depend on it
     #[arg(long, value_name = "SIZE", value_parser = memory::parse_size, hide = true)]
     pub task_size: Option<usize>,

@@ -19,14 +19,14 @@ pub struct Editions<'p> {
 enum Outlet<'p> {
     /// `$out` or `$merge`.
     Collection(&'p Step),
-    Board(Board<'p>),
+    Board(Box<Board<'p>>),
 }
 
 impl<'p> Editions<'p> {
     pub fn new(output: &'p Output, write: Option<&'p Step>) -> Result<Self> {
         let outlet = match write {
             Some(step) => Outlet::Collection(step),
-            None => Outlet::Board(Board::new(output)?),
+            None => Outlet::Board(Board::new(output)?.into()),
         };
         Ok(Self { output, outlet, last: None })
     }

@@ -13,7 +13,7 @@ use super::bytes::{Source, spare};
 use super::collection::{Continuation, MANY_FILES};
 use super::dump::{Dump, Form, Member, Passing, Stored, Wanted, folder, is_pattern};
 use super::salvage::Salvage;
-use super::{Collection, Options};
+use super::{Collection, INDEX_ENDING, Options};
 use crate::base::error::{Mark, suggestion};
 use crate::base::lock;
 use crate::exec::{Env, Runtime};
@@ -107,6 +107,12 @@ impl Catalog {
     /// With no paths, the input is standard input, which is touched only once something is asked of it.
     pub fn open(paths: &[PathBuf], options: Options, env: Env<'static>) -> Result<Self> {
         spare::grant(env.runtime);
+        // A pattern such as `shop/*` takes in the indexes too.
+        let is_data = |path: &&PathBuf| !path.to_string_lossy().ends_with(INDEX_ENDING) || !path.is_file();
+        let (first, paths) = (paths.first(), &Vec::from_iter(paths.iter().filter(is_data).cloned()));
+        if let (Some(index), []) = (first, &paths[..]) {
+            return Err(anyhow!("{} is an index; name the file that it was written for", index.display())).usage();
+        }
         let (runtime, mut stdin) = (env.runtime, None::<Arc<Input>>);
         let mut input = |path: &Path| match &stdin {
             Some(stdin) if path == "-" => Ok(Arc::clone(stdin)),
@@ -206,7 +212,7 @@ impl Catalog {
     }
 
     /// What `input` holds, unless it is too damaged to tell.
-    fn sound(&self, input: &'static Input) -> Result<&'static Dump> {
+    pub(super) fn sound(&self, input: &'static Input) -> Result<&'static Dump> {
         let is_new = input.dump.get().is_none();
         self.unless_damaged(input.dump(self.runtime, None)?, is_new)
     }

@@ -5,12 +5,12 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, anyhow, ensure};
 
-use super::Feed;
 use super::bytes::Source;
 use super::dump::archive::{Archive, Placed, Sequel};
 use super::dump::{Data, Dump, Member, Stored};
 use super::salvage::Salvage;
 use super::series::Unpacker;
+use super::{Feed, Home};
 
 use crate::value::{Collation, Spec, equal};
 
@@ -149,16 +149,51 @@ impl Collection {
 
     /// Opens its parts, one at a time. Asking for a feed may wait until the one before is read or dropped.
     pub fn feeds(&self) -> Box<dyn Iterator<Item = Result<Feed>> + Send + '_> {
+        Box::new(self.lots().flat_map(Lot::feeds))
+    }
+
+    pub fn lots(&self) -> impl Iterator<Item = Lot<'_>> + Send {
+        self.0.parts.chunk_by(share_an_archive).flat_map(move |parts| {
+            let files = parts[0].files().iter().map(Some).chain(parts[0].files().is_empty().then_some(None));
+            files.map(move |file| Lot { collection: &self.0, parts, file })
+        })
+    }
+}
+
+/// What is read of a collection in one pass over one file.
+#[derive(Clone, Copy)]
+pub struct Lot<'c> {
+    collection: &'c Inner,
+    parts: &'c [Arc<Stored>],
+    /// None for an archive.
+    file: Option<&'c Member>,
+}
+
+impl<'c> Lot<'c> {
+    /// None for several collections of an archive, whose documents come interleaved.
+    pub fn home(self) -> Option<Home> {
+        if let [stored] = self.parts { Home::of(stored, self.file) } else { None }
+    }
+
+    pub fn feeds(self) -> Box<dyn Iterator<Item = Result<Feed>> + Send + 'c> {
+        let Self { collection: Inner { continuations, salvage, .. }, parts, file } = self;
         let sequel = |archive: &Arc<Archive>| {
-            let found = self.0.continuations.iter().find(|(open, _)| Arc::ptr_eq(open, archive));
+            let found = continuations.iter().find(|(open, _)| Arc::ptr_eq(open, archive));
             found.map(|(_, choose)| Box::new(choose) as Sequel)
         };
-        let feeds = feeds(&self.0.parts, sequel, self.0.salvage.is_some(), false).map(|(_, feed)| feed);
-        match self.0.salvage {
-            Some(salvage) => Box::new(feeds.filter_map(move |feed| salvage.feed(feed))),
-            None => Box::new(feeds),
-        }
+        let feeds = match file {
+            Some(file) => Box::new(std::iter::once_with(|| (None, parts[0].feed(file, salvage.is_some())))),
+            None => feeds(parts, sequel, salvage.is_some(), false),
+        };
+        Box::new(feeds.filter_map(move |(_, feed)| match salvage {
+            Some(salvage) => salvage.feed(feed),
+            None => Some(feed),
+        }))
     }
+}
+
+fn share_an_archive(a: &Arc<Stored>, b: &Arc<Stored>) -> bool {
+    matches!((&a.data, &b.data), (Data::Archive(a, _), Data::Archive(b, _)) if Arc::ptr_eq(a, b))
 }
 
 type Feeds<'p> = Box<dyn Iterator<Item = Placed> + Send + 'p>;
@@ -170,11 +205,7 @@ pub(super) fn feeds<'p>(
     skips_invalid: bool,
     is_thorough: bool,
 ) -> Feeds<'p> {
-    let groups = parts.chunk_by(|a, b| match (&a.data, &b.data) {
-        (Data::Archive(a, _), Data::Archive(b, _)) => Arc::ptr_eq(a, b),
-        _ => false,
-    });
-    Box::new(groups.flat_map(move |group| -> Feeds {
+    Box::new(parts.chunk_by(share_an_archive).flat_map(move |group| -> Feeds {
         let stored = &group[0];
         let placed = move |feed| (Some(Arc::clone(stored)), feed);
         match &stored.data {

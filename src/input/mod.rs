@@ -8,16 +8,18 @@ mod bytes;
 mod catalog;
 mod collection;
 mod dump;
+mod home;
 mod salvage;
 pub mod series;
 mod survey;
 
 use std::io::Read;
 
-pub use bytes::{Compression, FileReader, read_ahead};
+pub use bytes::{Compression, FileReader, Shape, read_ahead};
 pub use catalog::Catalog;
-pub use collection::Collection;
-pub use dump::Stored;
+pub use collection::{Collection, Lot};
+pub use dump::{BUCKETS, Checksum, Stored};
+pub use home::{Home, INDEX_ENDING};
 pub use salvage::Broken;
 pub use survey::{Piece, Survey};
 

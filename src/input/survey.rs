@@ -11,7 +11,7 @@ use super::catalog::Input;
 use super::collection::feeds;
 use super::dump::archive::Consequence;
 use super::dump::{Data, Dump, Form, Member, Promise, Stored};
-use super::{Bytes, Catalog, Feed};
+use super::{Bytes, Catalog, Feed, Home};
 use crate::base::error::{Mark, message};
 
 /// Some of the stored documents of one collection.
@@ -43,13 +43,15 @@ impl Piece {
 
 impl Catalog {
     /// Passes every piece of the collections that fit `-d` and `-c` to `read`. If the pieces of one were passed before it
-    /// was known, and it `is_worth_rereading`, they are passed again where the input allows.
+    /// was known, and it `is_worth_rereading`, they are passed again where the input allows. What is `known` of a
+    /// collection from all its files spares reading it.
     pub fn survey<T>(
         &self,
         mut read: impl FnMut(Piece) -> T,
         is_worth_rereading: impl Fn(&Stored) -> bool,
+        known: impl Fn(&Home) -> Option<T>,
     ) -> Result<Vec<Survey<T>>> {
-        self.inputs.iter().map(|input| self.survey_one(input, &mut read, &is_worth_rereading)).collect()
+        self.inputs.iter().map(|input| self.survey_one(input, &mut read, &is_worth_rereading, &known)).collect()
     }
 
     fn survey_one<T>(
@@ -57,6 +59,7 @@ impl Catalog {
         input: &Input,
         read: &mut impl FnMut(Piece) -> T,
         is_worth_rereading: impl Fn(&Stored) -> bool,
+        known: impl Fn(&Home) -> Option<T>,
     ) -> Result<Survey<T>> {
         let mut passed = HashMap::new();
         let mut passing = |file: &Member| _ = passed.insert(file.label(), self.read_in_passing(file, &mut *read));
@@ -78,6 +81,8 @@ impl Catalog {
                 let all =
                     seen.into_iter().zip(stored.files()).map(|(seen, file)| seen.unwrap_or_else(|| read(piece(file))));
                 tallies.insert(Arc::as_ptr(&stored), all.collect());
+            } else if let Some(all) = Home::all_of(&stored).and_then(|homes| homes.iter().map(&known).collect()) {
+                tallies.insert(Arc::as_ptr(&stored), all);
             } else if !matches!(stored.data, Data::None) || !stored.is_view().unwrap_or(true) {
                 unread.push(stored);
             }
@@ -90,8 +95,9 @@ impl Catalog {
             Ok(found)
         };
         let pieces: Box<dyn Iterator<Item = _>> = match &dump.open_archive {
-            Some(archive) => archive.runs(unread, Some(Box::new(choose)), true),
-            None => feeds(&unread, |_| None, self.skips_invalid(), true),
+            // An archive of which anything is known is sound, and no other follows it.
+            Some(archive) if tallies.is_empty() => archive.runs(unread, Some(Box::new(choose)), true),
+            _ => feeds(&unread, |_| None, self.skips_invalid(), true),
         };
         for (stored, feed) in pieces {
             match stored.as_ref().map(Arc::as_ptr) {
@@ -107,7 +113,7 @@ impl Catalog {
         self.runtime.options.skip_invalid
     }
 
-    fn surveyed(&self, dump: &Dump) -> Vec<Arc<Stored>> {
+    pub(super) fn surveyed(&self, dump: &Dump) -> Vec<Arc<Stored>> {
         let wanted = self.wanted();
         let found = if dump.form == Form::Loose { dump.collections.iter().collect() } else { dump.matching(wanted) };
         found.into_iter().filter(|stored| !stored.is_note || wanted.name == Some(&stored.name)).cloned().collect()

@@ -9,8 +9,9 @@ use super::restore::{self, Keys, Pen};
 use crate::base::error::message;
 use crate::base::lock;
 use crate::exec::{Env, Records, Runtime, Sink};
+use crate::index::Index;
 use crate::input::series::Bucket;
-use crate::input::{Piece, Stored};
+use crate::input::{Home, Piece, Stored};
 use crate::scan::{self, Reading};
 use crate::session::{Progress, Session};
 use crate::value::{Needs, Row, Value};
@@ -78,7 +79,9 @@ impl Census {
         let mut keys = is_thorough.then(|| Keys::new(catalog, *first));
         let has_unique_index = |stored: &Stored| is_thorough && restore::unique_indexes(stored).next().is_some();
         let read = |piece| Tally::of(piece, keys.as_mut(), &mut env);
-        let surveys = Progress::during(&first.runtime.stats, || None, |_| catalog.survey(read, has_unique_index))?;
+        let known = |home: &Home| if is_thorough { None } else { Tally::by_index(home, first.runtime) };
+        let survey = |_| catalog.survey(read, has_unique_index, known);
+        let surveys = Progress::during(&first.runtime.stats, || None, survey)?;
         let (mut census, is_one) = (Self::default(), surveys.len() == 1);
         for survey in surveys {
             census.damage.extend(survey.damage);
@@ -169,6 +172,12 @@ fn is_series(stored: &Stored) -> bool {
 }
 
 impl Tally {
+    /// An index counts buckets, not the measurements in them.
+    fn by_index(home: &Home, runtime: &'static Runtime) -> Option<Self> {
+        let (documents, bytes) = Index::of(home, |_| true, runtime).filter(|_| !is_series(&home.stored))?.totals();
+        Some(Self { counts: Counts { documents, ..Counts::default() }, bytes, ..Self::default() })
+    }
+
     /// There are `keys` if the reading is to be thorough.
     fn of(piece: Piece, mut keys: Option<&mut Keys>, env: &mut Env<'static>) -> Self {
         let (is_consequence, Piece { feed, stored }) = (piece.is_consequence(), piece);

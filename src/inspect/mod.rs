@@ -1,6 +1,7 @@
-//! Commands for looking around a dump: `ls`, `schema` and `verify`.
+//! Commands for looking around a dump: `ls`, `schema`, `verify` and `index`.
 
 mod census;
+mod index;
 mod ls;
 mod profile;
 mod restore;
@@ -23,6 +24,13 @@ pub enum Command {
     Schema(Arguments),
     /// Check a backup: every document, checksum and end marker
     Verify(Arguments),
+    /// Write a small file beside each input, by which later queries skip what they do not need
+    Index {
+        #[command(flatten)]
+        options: index::Options,
+        #[command(flatten)]
+        arguments: Arguments,
+    },
 }
 
 #[derive(clap::Args)]
@@ -43,6 +51,7 @@ impl Command {
         match self {
             Self::Ls(arguments) => ls::run(&open(arguments)?),
             Self::Schema(arguments) => schema::run(&mut open(arguments)?),
+            Self::Index { options, arguments } => index::run(&open(arguments)?, &options),
             Self::Verify(mut arguments) => {
                 // The first damaged document must not hide the others.
                 arguments.options.exec.skip_invalid = true;

@@ -13,6 +13,8 @@ use rustix::process::{Resource, getrlimit};
 /// Below this size, reading a file is quicker than mapping it.
 pub const LEAST_MAPPED: u64 = 128 << 10;
 
+const LARGEST_PAGE: usize = 2 << 20;
+
 /// The content of a regular file.
 pub enum Mapping {
     Read(Vec<u8>),
@@ -71,10 +73,14 @@ impl Mapping {
         }
     }
 
+    /// As [`Self::release`], for a part whose neighbours may never be read.
+    pub fn release_around(&self, range: Range<usize>) {
+        self.release(range.start..(range.end + LARGEST_PAGE).min(self.bytes().len()));
+    }
+
     /// Gives up the pages of a part that has been read, since they count as resident memory. Both ends are rounded
     /// down to the largest page, which cannot be given up in part without being mapped anew.
     pub fn release(&self, range: Range<usize>) {
-        const LARGEST_PAGE: usize = 2 << 20;
         let range = range.start / LARGEST_PAGE * LARGEST_PAGE..range.end / LARGEST_PAGE * LARGEST_PAGE;
         if let Self::Mapped { map, .. } = self
             && !range.is_empty()

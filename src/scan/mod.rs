@@ -4,6 +4,8 @@ mod bson;
 mod bundle;
 mod chunk;
 mod feeds;
+mod indexed;
+mod indexing;
 mod json;
 
 mod mapped;
@@ -22,13 +24,16 @@ use std::sync::{Arc, OnceLock};
 
 use anyhow::Result;
 
+pub use indexed::{select, stream as stream_selection};
+pub use indexing::{Indexed, Unfit, write_index};
 pub use mapped::guess_boundary;
 pub use top::Top;
 
 pub use witness::fingerprint;
 
 use crate::exec::{Env, Stream, Task};
-use crate::input::{Collection, Feed, FileReader, Format, Origin, read_ahead};
+use crate::index::{self, Sieve};
+use crate::input::{Collection, Feed, FileReader, Format, Lot, Origin, read_ahead};
 use crate::value::{Arena, Needs, Row, Value, Variable};
 
 use feeds::Feeds;
@@ -44,6 +49,10 @@ pub struct Reading {
     pub top: Option<Top>,
     /// What those two read, if there is either. It is part of `needs`.
     pub deciding: Option<Needs>,
+    /// What every wanted document passes. They are made only if there is an index to ask.
+    pub sieves: Vec<Box<dyn Fn() -> Sieve + Send + Sync>>,
+    /// Only the first of the wanted documents by this sort matter, and no other can cause an error.
+    pub first: Option<Top>,
     /// The consumer condenses each task's documents, so large tasks pay.
     pub large_tasks: bool,
     /// The pipeline uses `$$SOURCE`.
@@ -100,6 +109,18 @@ impl<'p> FeedScan<'p> {
 
 /// The documents of `collection`. Nothing is opened until tasks are taken.
 pub fn stream<'p>(collection: &'p Collection, reading: &'p Reading, env: Env<'p>) -> Stream<'p> {
+    if collection.lots().filter_map(Lot::home).any(|home| index::exists(&home.path, env.runtime)) {
+        let sieve = reading.sieve();
+        return Stream::new(collection.lots().flat_map(move |lot| {
+            match lot.home().and_then(|home| Some((select(&home, &sieve, reading, env)?, home))) {
+                Some((selection, home)) => {
+                    reading.count_blocks(&selection, env);
+                    stream_selection(&home, selection, reading, env).0
+                }
+                None => stream_feeds(lot.feeds(), reading, env).0,
+            }
+        }));
+    }
     // Damage that is skipped is noted as it is read, which has to be in order.
     let feeds = match collection.has_separate_feeds() && !env.runtime.options.skip_invalid {
         true => Box::new(read_ahead(collection.feeds())),

@@ -12,6 +12,9 @@ pub struct Top {
 impl Top {
     /// With a larger limit, too few of a task's documents would be turned away.
     pub const MOST: u64 = 500;
+
+    /// So many keys are held while an index is searched for the blocks that matter.
+    pub const MOST_BY_INDEX: u64 = 10_000;
 }
 
 /// How the best keys of one task begin. Tasks share nothing, so what is decoded never depends on timing.

@@ -31,6 +31,9 @@ pub fn report(plan: &Plan, driver: &dyn Driver, runtime: &Runtime, written: u64,
     let (threads, speed) = (count(runtime.threads as u64, "thread"), stats.bytes_read.get() as f64 / seconds);
     let line = |label: &str, text: String| say(NOTE, &format!("{label:>7}"), &text);
     line("read", amount_read(stats));
+    if let total @ 1.. = stats.blocks.get() {
+        line("index", format!("skipped {} of {}", HumanCount(stats.blocks_skipped.get()), count(total, "block")));
+    }
     plan.pipeline.steps.iter().filter_map(|step| step.stage.counts()).for_each(|counts| line("counts", counts));
     line("wrote", count(written, "document"));
     line("spilled", format!("{}, {}", count(stats.spills.get(), "time"), DecimalBytes(stats.bytes_spilled.get())));

@@ -7,7 +7,7 @@ use indicatif::DecimalBytes;
 
 use super::cluster::Cluster;
 use super::phase::{self, Exchange, Phase};
-use super::portion::divide;
+use super::portion::{divide, divide_by_index};
 use super::route::Route;
 use super::task::prepare;
 use super::wire::{Command, Order, Report, counters};
@@ -17,6 +17,7 @@ use crate::exec::{Counter, Env, Stats, Stream};
 use crate::input::Collection;
 use crate::lang::plan::{Plan, run_steps};
 use crate::output::file::Arrival;
+use crate::scan::Reading;
 use crate::session::{Driver, Session};
 
 /// How much input a task reads: enough to hide the start of a process, and of a join's table.
@@ -60,7 +61,7 @@ impl Coordinator {
 
         let mut cluster = Cluster::start(&self.master, &self.settings)?;
         let collection = plan.collection.as_ref().context("there is no input to divide")?;
-        let mut reports = self.scan(&mut cluster, collection, phases[0].exchange, env)?;
+        let mut reports = self.scan(&mut cluster, collection, &plan.reading, phases[0].exchange, env)?;
         let mut number = 0;
         let (sizes, fault) = loop {
             let exchange = phases[number].exchange;
@@ -101,6 +102,7 @@ impl Coordinator {
         &self,
         cluster: &mut Cluster,
         collection: &Collection,
+        reading: &Reading,
         exchange: Exchange,
         env: Env,
     ) -> Result<Vec<Report>> {
@@ -108,7 +110,8 @@ impl Coordinator {
         loop {
             // Where damage is skipped, a wrong guess would pass for damage.
             let may_guess = |feed| !env.runtime.options.skip_invalid && !unsplit.contains(&feed);
-            let portions = divide(collection, self.split, may_guess)?;
+            let indexed = divide_by_index(collection, reading, self.split, env)?;
+            let portions = indexed.map_or_else(|| divide(collection, self.split, may_guess), Ok)?;
             let texts = portions.iter().map(serde_json::to_string).collect::<Result<_, _>>()?;
             cluster.ask(&Command::Scan { order: &self.order(0)?, portions: texts })?;
             let reports = self.collect(cluster, portions.len(), exchange, stats)?;

@@ -8,18 +8,23 @@ use anyhow::{Context, Result, bail, ensure};
 use serde::{Deserialize, Serialize};
 
 use crate::exec::{Env, Stream};
-use crate::input::{Bytes, Collection, Feed, Format};
+use crate::index::Selection;
+use crate::input::{Bytes, Collection, Feed, Format, Lot};
 use crate::scan::{self, Reading};
 use crate::value::{MAX_SIZE, bson};
 
 /// About how much larger a compressed file is once unpacked.
 const EXPANSION: usize = 5;
 
-/// What one task reads: some of a collection's feeds, or a range of one.
-#[derive(Serialize, Deserialize)]
+const OTHER_FILES: &str = "an executor sees other files in the input";
+
+/// What one task reads: some of a collection's feeds, a range of one, or blocks that indexes have chosen.
+#[derive(Default, Serialize, Deserialize)]
 pub struct Portion {
     feeds: Range<usize>,
     range: Option<(Range<usize>, Guess)>,
+    /// Each with the number of its lot.
+    selections: Vec<(usize, Selection)>,
     /// The name, size and fingerprint of each feed's file, as the coordinator sees them.
     files: Vec<(String, u64, u64)>,
 }
@@ -37,13 +42,11 @@ pub fn divide(collection: &Collection, size: usize, may_guess: impl Fn(usize) ->
     for (at, feed) in collection.feeds().enumerate() {
         // Looking past a member of an archive would read it all. An error is met again, in its turn, by the task.
         let Some(feed) = feed.ok().filter(|feed| feed.origin.member.is_none()) else {
-            portions.push(Portion { feeds: at..usize::MAX, range: None, files: Vec::new() });
+            portions.push(Portion { feeds: at..usize::MAX, ..Portion::default() });
             break;
         };
-        let name = feed.origin.file;
-        let look = |file: File| file.metadata().and_then(|it| Ok((it.len(), scan::fingerprint(&file, it.len())?)));
-        let (length, fingerprint) = File::open(&name).and_then(look).with_context(|| format!("cannot read {name}"))?;
-        let files = vec![(name, length, fingerprint)];
+        let files = vec![look_at(feed.origin.file)?];
+        let length = files[0].1;
         let weight = match feed.bytes {
             Bytes::File(file, start) if length as usize > size && (feed.format == Format::Text || may_guess(at)) => {
                 let mut start = start;
@@ -51,7 +54,7 @@ pub fn divide(collection: &Collection, size: usize, may_guess: impl Fn(usize) ->
                     let end = scan::guess_boundary(&file, feed.format, start + size)?.min(length as usize);
                     let is_guess = feed.format == Format::Bson && end < length as usize;
                     let range = Some((start..end, if is_guess { Guess::Likely } else { Guess::Certain }));
-                    portions.push(Portion { feeds: at..at + 1, range, files: files.clone() });
+                    portions.push(Portion { feeds: at..at + 1, range, files: files.clone(), ..Portion::default() });
                     start = end;
                 }
                 room = 0;
@@ -66,16 +69,55 @@ pub fn divide(collection: &Collection, size: usize, may_guess: impl Fn(usize) ->
                 last.files.extend(files);
             }
             None => {
-                portions.push(Portion { feeds: at..at + 1, range: None, files });
+                portions.push(Portion { feeds: at..at + 1, files, ..Portion::default() });
                 room = size;
             }
         }
         room = room.saturating_sub(weight);
     }
     if portions.is_empty() {
-        portions.push(Portion { feeds: 0..0, range: None, files: Vec::new() });
+        portions.push(Portion::default());
     }
     Ok(portions)
+}
+
+/// As [`divide`], if every file has an index that helps.
+pub fn divide_by_index(
+    collection: &Collection,
+    reading: &Reading,
+    size: usize,
+    env: Env,
+) -> Result<Option<Vec<Portion>>> {
+    let sieve = reading.sieve();
+    let select = |lot: Lot| lot.home().and_then(|home| Some((scan::select(&home, &sieve, reading, env)?, home)));
+    let Some(selected) = collection.lots().map(select).collect::<Option<Vec<_>>>() else { return Ok(None) };
+    let (mut portions, mut last, mut taken) = (Vec::new(), Portion::default(), 0);
+    for (lot, (mut selection, home)) in selected.into_iter().enumerate() {
+        reading.count_blocks(&selection, env);
+        let file = look_at(home.origin.file)?;
+        for block in std::mem::take(&mut selection.blocks) {
+            if taken >= size {
+                portions.push(std::mem::take(&mut last));
+                taken = 0;
+            }
+            taken += block.size;
+            match last.selections.last_mut() {
+                Some((number, own)) if *number == lot => own.blocks.push(block),
+                _ => {
+                    last.selections.push((lot, Selection { blocks: vec![block], ..selection.clone() }));
+                    last.files.push(file.clone());
+                }
+            }
+        }
+    }
+    portions.push(last);
+    Ok(Some(portions))
+}
+
+fn look_at(name: String) -> Result<(String, u64, u64)> {
+    let look = |file: File| file.metadata().and_then(|it| Ok((it.len(), scan::fingerprint(&file, it.len())?)));
+    let (length, fingerprint) = File::open(&name).and_then(look).with_context(|| format!("cannot read {name}"))?;
+    Ok((name, length, fingerprint))
 }
 
 impl Portion {
@@ -92,15 +134,26 @@ impl Portion {
     }
 
     pub fn stream<'p>(&'p self, collection: &'p Collection, reading: &'p Reading, env: Env<'p>) -> Result<Stream<'p>> {
+        if !self.selections.is_empty() {
+            let lots = Vec::from_iter(collection.lots());
+            let homes = self.selections.iter().zip(&self.files).map(|((lot, _), (name, ..))| {
+                lots.get(*lot).and_then(|lot| lot.home()).filter(|home| home.origin.file == *name).context(OTHER_FILES)
+            });
+            let selected = homes.collect::<Result<Vec<_>>>()?.into_iter().zip(&self.selections);
+            let stream = move |(home, (_, selection)): (_, &(_, Selection))| {
+                scan::stream_selection(&home, selection.clone(), reading, env).0
+            };
+            return Ok(Stream::new(selected.flat_map(stream)));
+        }
         let mut names = self.files.iter().map(|(name, ..)| name);
         let mut feeds = collection.feeds().take(self.feeds.end).skip(self.feeds.start).map(move |feed| {
             let (feed, name) = (feed?, names.next());
-            ensure!(name.is_none_or(|name| *name == feed.origin.file), "an executor sees other files in the input");
+            ensure!(name.is_none_or(|name| *name == feed.origin.file), OTHER_FILES);
             Ok(feed)
         });
         let Some((range, _)) = &self.range else { return Ok(scan::stream_feeds(feeds, reading, env)) };
         let Some(Feed { origin, format, bytes: Bytes::File(file, _) }) = feeds.next().transpose()? else {
-            bail!("an executor sees other files in the input");
+            bail!(OTHER_FILES);
         };
         Ok(scan::stream_until(Feed { origin, format, bytes: Bytes::File(file, range.start) }, range.end, reading, env))
     }

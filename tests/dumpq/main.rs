@@ -8,6 +8,7 @@ mod faults;
 mod find;
 mod follow;
 mod hints;
+mod index;
 mod inputs;
 mod inspect;
 mod joins;

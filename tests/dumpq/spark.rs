@@ -5,6 +5,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
+use crate::inputs::wrap::{archive, gzip};
 use crate::support::{Run, Scratch, project};
 
 /// Small enough for several tasks and shares in each phase.
@@ -49,6 +50,18 @@ fn agrees(scratch: &Scratch, args: &[&str]) -> Run {
     assert_eq!(run, scratch.run(args), "{args:?}");
     assert_eq!(fs::read_dir(scratch.path("tmp")).unwrap().count(), 0);
     run
+}
+
+#[test]
+fn an_index_makes_an_archive_many_tasks() {
+    let scratch = with_data();
+    let documents = scratch.read("a.bson");
+    scratch.write("all.archive.gz", gzip(&archive(&[("d", "a", &documents), ("d", "b", &documents)], 100)));
+    scratch.run(&["index", "all.archive.gz", "--block-size=2K"]).bytes();
+    for pipeline in ["{$match: {_id: {$gt: 100}}}, {$sortByCount: '$tie'}", "{$match: {_id: -1}}", "{$count: 'n'}"] {
+        agrees(&scratch, &[pipeline, "-ca", "all.archive.gz"]).bytes();
+    }
+    finish(&mut submit(&scratch, &["[]", "-ca", "all.archive.gz", "--stats"])).fails(0, &["spark: 4 tasks"]);
 }
 
 #[test]

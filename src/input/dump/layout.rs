@@ -10,6 +10,7 @@ use anyhow::Result;
 
 use super::name::{self, FOLDER_METADATA, FileName, Role};
 use super::{Dump, Member, Stored, leftovers, metadata, mongodump, parts, percona};
+use crate::input::INDEX_ENDING;
 use crate::input::bytes::Source;
 use crate::value::{Spec, bson};
 
@@ -66,6 +67,7 @@ impl Layout {
     /// `dump` has its label, and any damage that listing `files` met.
     pub fn new(dump: Dump, files: Vec<Listed>) -> Self {
         let mut layout = Self { files, dump, collections: Vec::new() };
+        layout.take(|path| path.ends_with(INDEX_ENDING));
         layout.set_aside_servers();
         let is_metadata = |listed: &&Listed| name::uncompressed(name::split(&listed.path).1) == FOLDER_METADATA;
         let (mut replica_sets, mut described) = (Vec::new(), HashSet::new());

@@ -135,7 +135,7 @@ impl Member {
 }
 
 /// The CRC-64 that backups record of a collection's documents.
-pub(super) struct Checksum(pub crc_fast::Digest);
+pub struct Checksum(pub crc_fast::Digest);
 
 impl Default for Checksum {
     fn default() -> Self {

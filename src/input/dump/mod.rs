@@ -22,7 +22,8 @@ use std::sync::{Arc, OnceLock};
 use anyhow::{Context, Result, anyhow, bail, ensure};
 
 pub use choose::{Wanted, is_pattern};
-pub use member::{Member, Promise};
+pub use member::{Checksum, Member, Promise};
+pub use name::BUCKETS;
 
 use super::bytes::{MAX_LAYERS, Shape, Source, Unpacked};
 use super::{Feed, Origin};

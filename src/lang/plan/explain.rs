@@ -1,7 +1,11 @@
 //! A plan in words.
 
 use super::{Pipeline, Plan, Step};
+use crate::exec::Env;
+use crate::index::Selection;
+use crate::input::{Collection, Lot};
 use crate::lang::stage::Flow;
+use crate::scan;
 
 /// How much of a stage's text is shown.
 const WIDTH: usize = 100;
@@ -29,6 +33,20 @@ impl Plan {
         }
         lines.extend(self.pipeline.explain());
         lines
+    }
+
+    /// A line for each index that the input would be read by.
+    pub fn explain_indexes(&self, env: Env) -> Vec<String> {
+        let (homes, sieve) =
+            (self.collection.iter().flat_map(Collection::lots).filter_map(Lot::home), self.reading.sieve());
+        let line = |selection: Selection| {
+            let (path, total) = (selection.index.display(), selection.total);
+            format!(
+                "    by the index {path}, skipping {} of {total} blocks",
+                total - self.reading.blocks_read(&selection)
+            )
+        };
+        homes.filter_map(|home| scan::select(&home, &sieve, &self.reading, env)).map(line).collect()
     }
 }
 

@@ -100,16 +100,20 @@ impl Plan {
             let label = steps.remove(0).label;
             filter.add_needs(&mut deciding);
             self.early_filter = Some((filter.clone(), label));
+            let sieved = filter.clone();
+            reading.sieves.push(Box::new(move || sieved.sieve()));
             reading.filter = Some(Box::new(move |row| filter.matches(row).map_err(|error| blame(error, label))));
         }
-        if let Some(Distribution::Sorted { key, limit: Some(limit @ 1..=Top::MOST) }) =
+        if let Some(Distribution::Sorted { key, limit: Some(limit @ 1..=Top::MOST_BY_INDEX) }) =
             steps.first().map(|first| first.stage.distribution())
         {
+            let top = || Top { key: key.clone(), limit: limit as usize };
+            reading.first = self.early_filter.as_ref().is_none_or(|(filter, _)| !filter.is_unsure()).then(top);
             let mut with_key = deciding.clone();
             key.add_needs(&mut with_key);
             // The sort turns documents away too, so doing it earlier pays only by what is not decoded.
-            if !with_key.covers(&reading.needs) {
-                (reading.top, deciding) = (Some(Top { key: key.clone(), limit: limit as usize }), with_key);
+            if limit <= Top::MOST && !with_key.covers(&reading.needs) {
+                (reading.top, deciding) = (Some(top()), with_key);
             }
         }
         reading.deciding = (reading.filter.is_some() || reading.top.is_some()).then_some(deciding);

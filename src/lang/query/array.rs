@@ -47,13 +47,14 @@ fn item_matching(c: &mut Compiler, path: &Path, spec: Spec) -> Result<Node> {
         Some(tests) => (c.operators(&Path::default(), tests, true)?, true),
         None => (c.query(spec, true)?, false),
     };
+    let can_fail = node.is_unsure();
     let condition = Condition::new(path, move |value, row| {
         let Value::Array(items) = value else { return Ok(false) };
         try_any(items, |item| {
             Ok((takes_scalars || matches!(item, Value::Document(_) | Value::Array(_))) && node.holds(item, row)?)
         })
     });
-    Ok(condition.on_whole().into())
+    Ok(condition.on_whole().failing(can_fail).into())
 }
 
 fn size(_: &mut Compiler, it: &Operand) -> Result<Node> {

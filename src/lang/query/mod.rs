@@ -11,6 +11,7 @@ mod logic;
 mod node;
 pub mod reach;
 mod schema;
+mod sieve;
 
 use std::cell::RefCell;
 

@@ -3,6 +3,7 @@
 use anyhow::Result;
 
 use super::reach::{self, Leaf};
+use super::sieve::Claim;
 use crate::lang::expr::Expr;
 use crate::value::{Needs, Path, Row, Spec, Value};
 
@@ -22,6 +23,8 @@ pub struct Condition {
     pub shallow: bool,
     /// What the values are compared with, if this is a comparison.
     pub constants: Vec<Spec>,
+    pub(super) claim: Claim,
+    pub(super) can_fail: bool,
     test: Box<Test>,
 }
 
@@ -106,12 +109,21 @@ impl Condition {
         test: impl for<'a> Fn(Value<'a>, &Row<'a>) -> Result<bool> + Send + Sync + 'static,
     ) -> Self {
         let test: Box<Test> = Box::new(move |value, row| test(*value, row));
-        Self { path: path.clone(), leaf: Leaf::Items, shallow: false, constants: Vec::new(), test }
+        let (path, constants) = (path.clone(), Vec::new());
+        Self { path, leaf: Leaf::Items, shallow: false, constants, claim: Claim::Nothing, can_fail: true, test }
     }
 
     /// A condition whose test cannot fail.
     pub fn plain(path: &Path, test: impl Fn(Value) -> bool + Send + Sync + 'static) -> Self {
-        Self::new(path, move |value, _| Ok(test(value)))
+        Self::new(path, move |value, _| Ok(test(value))).failing(false)
+    }
+
+    pub(super) fn failing(self, can_fail: bool) -> Self {
+        Self { can_fail, ..self }
+    }
+
+    pub(super) fn claiming(self, claim: Claim) -> Self {
+        Self { claim, ..self }
     }
 
     /// An array at the end of the path is tested as it is, not item by item.

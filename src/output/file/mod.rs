@@ -128,7 +128,19 @@ impl Destination {
             })
         };
         let (file, replacement) = open().with_context(|| cannot_write(&name))?;
-        Ok(Self { file, name, replacement, compressor: None, documents: Counter::default(), arrival: Arrival::Stored })
+        Ok(Self::new(file, name, replacement))
+    }
+
+    /// A file with the permissions of `model`, or else for its writer alone. Nobody chose `path`, so a link there is
+    /// replaced and not followed.
+    pub fn derived(path: &Path, model: Option<&Path>) -> Result<Self> {
+        let (name, begun) = (path.display().to_string(), Replacement::begin_like(path.into(), model.map(Into::into)));
+        let (file, replacement) = begun.with_context(|| cannot_write(&name))?;
+        Ok(Self::new(file, name, Some(replacement)))
+    }
+
+    fn new(file: File, name: String, replacement: Option<Replacement>) -> Self {
+        Self { file, name, replacement, compressor: None, documents: Counter::default(), arrival: Arrival::Stored }
     }
 
     pub(super) fn with(self, codec: Option<Compression>, arrival: Arrival) -> Self {

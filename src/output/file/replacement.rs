@@ -14,6 +14,8 @@ use super::{access, system};
 
 pub struct Replacement {
     path: PathBuf,
+    /// The file whose permissions it gets. With none, it is for its writer alone.
+    model: Option<PathBuf>,
 }
 
 impl Replacement {
@@ -22,14 +24,18 @@ impl Replacement {
         if let Some(obstacle) = system::obstacle(folder_of(&path), &path) {
             bail!(obstacle);
         }
-        let (file, Self { path }) = Self::begin(path)?;
+        let (file, Self { path, .. }) = Self::begin(path)?;
         access::inherit(&path, &file).context("a new file cannot be given its permissions")
     }
 
     /// Gives the file to fill. `path` is no symbolic link.
     pub fn begin(path: PathBuf) -> io::Result<(File, Self)> {
-        let new = Self { path };
-        let unnamed = system::create_unnamed(folder_of(&new.path), access::first_mode(&new.path));
+        Self::begin_like(path.clone(), Some(path))
+    }
+
+    pub fn begin_like(path: PathBuf, model: Option<PathBuf>) -> io::Result<(File, Self)> {
+        let new = Self { path, model };
+        let unnamed = system::create_unnamed(folder_of(&new.path), new.first_mode());
         Ok((unnamed.or_else(|_| new.create_named().map(NamedTempFile::into_file))?, new))
     }
 
@@ -39,9 +45,13 @@ impl Replacement {
         sync_directory(folder_of(&self.path))
     }
 
+    fn first_mode(&self) -> u32 {
+        self.model.as_deref().map_or(0o600, access::first_mode)
+    }
+
     fn create_named(&self) -> io::Result<NamedTempFile> {
         let mut options = File::options();
-        options.read(true).write(true).create_new(true).mode(access::first_mode(&self.path));
+        options.read(true).write(true).create_new(true).mode(self.first_mode());
         hidden().make_in(folder_of(&self.path), |name| options.open(name))
     }
 
@@ -59,7 +69,7 @@ impl Replacement {
     }
 
     fn settle(&self, file: &File) -> io::Result<()> {
-        access::inherit(&self.path, file)?;
+        self.model.iter().try_for_each(|model| access::inherit(model, file))?;
         file.sync_all()
     }
 }
@@ -99,7 +109,7 @@ mod tests {
 
     /// As on a file system that has no unnamed files.
     fn replace_by_copy(path: &Path) -> u32 {
-        let replacement = Replacement { path: path.to_owned() };
+        let replacement = Replacement { path: path.to_owned(), model: Some(path.to_owned()) };
         let mut file = replacement.create_named().unwrap().into_file();
         file.write_all(b"new").unwrap();
         replacement.commit(&file).unwrap();
