@@ -15,7 +15,7 @@ use crate::base::Shortlist;
 use crate::base::error::Enough;
 use crate::exec::{Env, Stream, Task};
 use crate::index::{self, Block, Index, Inflater, Preface, Prefaces, Selection, Sieve};
-use crate::input::{Format, Home};
+use crate::input::{Collection, Format, Home, Lot};
 use crate::value::{Arena, Batch, Document, Needs, Pass, Row};
 
 impl Reading {
@@ -58,6 +58,20 @@ pub fn select(home: &Home, sieve: &Sieve, reading: &Reading, env: Env) -> Option
     // A plain file is scanned as fast as its checksums could be checked.
     let pays = selection.packing.gzip || reading.only_counts() || 2 * selection.blocks.len() <= selection.total;
     pays.then_some(selection)
+}
+
+/// The bytes of the documents of `collection`, if all its files have indexes.
+pub fn indexed_size(collection: &Collection, env: Env) -> Option<u64> {
+    let size = |lot: Lot| Some(Index::of(&lot.home()?, |_| true, env.runtime)?.totals().1);
+    collection.lots().try_fold(0u64, |sum, lot| sum.checked_add(size(lot)?))
+}
+
+/// The bytes that `reading` goes through, if that is cheap to know and `collection` can be read again.
+pub fn cost(collection: &Collection, reading: &Reading, env: Env) -> Option<u64> {
+    let (homes, sieve) = (collection.lots().map(Lot::home).collect::<Option<Vec<_>>>()?, reading.sieve());
+    let size =
+        |home| Some(select(home, &sieve, reading, env)?.blocks.iter().map(|block| block.size as u64).sum::<u64>());
+    homes.iter().map(size).sum::<Option<u64>>().or_else(|| collection.size())
 }
 
 /// A key that enough wanted documents reach, found in a few of the most promising blocks.

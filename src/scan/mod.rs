@@ -24,7 +24,7 @@ use std::sync::{Arc, OnceLock};
 
 use anyhow::Result;
 
-pub use indexed::{select, stream as stream_selection};
+pub use indexed::{cost, indexed_size, select, stream as stream_selection};
 pub use indexing::{Indexed, Unfit, write_index};
 pub use mapped::guess_boundary;
 pub use top::Top;

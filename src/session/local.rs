@@ -19,7 +19,7 @@ impl Driver for Local {
         let is_piped = plan.collection.is_some() && is_piped(&session.inputs);
         let watch = &*self.0.insert(Watch::new(plan, is_piped));
         session.deliver(plan, if is_piped { Arrival::Piped } else { Arrival::Stored }, |plan| {
-            plan.prepare(session.env)?;
+            plan.prepare_for_one_run(session.env)?;
             watch.run(plan, session.env)
         })
     }

@@ -93,6 +93,32 @@ fn the_fields_of_a_dumps_own_indexes_are_found_by_value() {
 }
 
 #[test]
+fn a_join_on_few_values_skips_the_rest() {
+    let scratch = Scratch::default();
+    let others = bson((0..3000).map(|n| {
+        if n == 9 {
+            doc! {"_id": n}
+        } else {
+            doc! {"_id": n, "of": [n * 7 % 3001, -1]}
+        }
+    }));
+    scratch.write("d/orders.bson", orders()).write("d/others.bson.gz", gzip(&others));
+    scratch.run(&["index", "d", TINY, "--on=of"]).bytes();
+    let join = |local, to| {
+        format!("{{$lookup: {{from: 'others', localField: '{local}', foreignField: '{to}', as: '{to}s'}}}}")
+    };
+    for (stages, most) in [
+        (format!("{{$match: {{_id: 700}}}}, {}", join("buyer", "of")), 4),
+        (format!("{{$match: {{_id: 700}}}}, {}", join("absent", "of")), 4),
+        (format!("{{$match: {{_id: 700}}}}, {}, {}", join("items.sku", "of"), join("ofs.of", "_id")), 7),
+        (format!("{{$sort: {{_id: -1}}}}, {{$limit: 2}}, {{$set: {{n: [1.0, 'x']}}}}, {}", join("n", "_id")), 6),
+        (format!("{{$match: {{_id: 700}}}}, {{$set: {{n: {{$range: [0, 2000]}}}}}}, {}", join("n", "_id")), 200),
+    ] {
+        assert!(blocks_read(&scratch, &[&stages, "-corders", "d"]) <= most, "{stages}");
+    }
+}
+
+#[test]
 fn errors_and_hints_stay_as_they_are() {
     let scratch = Scratch::default();
     let lines = String::from_iter((0..900).map(|n| format!("{{\"_id\": {n}, \"n\": {}}}\n", n - 600)));

@@ -6,6 +6,7 @@ mod growth;
 mod hint;
 
 mod pipeline;
+mod preview;
 mod rewrite;
 pub mod server_only;
 mod view;

@@ -102,9 +102,7 @@ impl Pipeline {
     }
 
     pub fn prepare(&mut self, env: Env<'static>) -> Result<()> {
-        self.steps.iter_mut().try_for_each(|Step { label, stage, .. }| {
-            stage.prepare(Env { label, ..env }).map_err(|error| blame(error, label))
-        })
+        self.steps.iter_mut().try_for_each(|step| step.prepare(env))
     }
 
     pub fn run<'p>(&'p self, input: Stream<'p>, env: Env<'p>) -> Result<Stream<'p>> {
@@ -120,6 +118,10 @@ impl Step {
     /// One that the user did not write.
     pub fn implied(label: &'static str, stage: Box<dyn Stage>) -> Self {
         Self { label, written: Vec::new(), is_correlated: false, reads_source: false, stage }
+    }
+
+    pub fn prepare(&mut self, env: Env<'static>) -> Result<()> {
+        self.stage.prepare(Env { label: self.label, ..env }).map_err(|error| blame(error, self.label))
     }
 
     pub fn run<'p>(&'p self, input: Stream<'p>, env: Env<'p>) -> Result<Stream<'p>> {

@@ -182,6 +182,14 @@ pub trait Stage: Send + Sync + 'static {
     /// `$$SOURCE` is read, so the documents that it brings in must have one too.
     fn bind_source(&mut self) {}
 
+    /// The bytes of another input, most of which it could skip after a [`Self::preview`].
+    fn spared_by_preview(&self, _env: Env) -> Option<u64> {
+        None
+    }
+
+    /// The documents of its one run will be those of `input`.
+    fn preview(&mut self, _input: Stream) {}
+
     /// It will run again on each new result of `--follow`.
     fn repeat(&mut self) {}
 }

@@ -9,6 +9,7 @@ use anyhow::{Result, bail, ensure};
 use smallvec::SmallVec;
 
 use super::branch::Branch;
+use super::few::Few;
 use super::index::{Index, Key};
 use super::joined::{Joined, Target};
 use super::probe::{Fields, Probe};
@@ -22,6 +23,7 @@ use crate::lang::plan::{Compiler, Pipeline, Plan, Step};
 use crate::lang::query::Filter;
 use crate::lang::stage::select::Match;
 use crate::lang::stage::{Distribution, Flow, Stage, Stages, one};
+use crate::scan;
 use crate::value::{
     Batch, Builder, Document, Needs, Pass, Path, Row, SortKey, Spec, Value, Variable, bson, named, with_scratch,
 };
@@ -30,6 +32,8 @@ struct Lookup {
     once: Plan,
     index: Option<Index>,
     probe: Probe,
+    /// The values for which alone the other side is read.
+    few: Option<Few>,
     /// The `$match` that led the pipeline.
     filter: Filter,
     /// The `$sort` that followed it, and its label. The other side is sorted once instead.
@@ -84,7 +88,7 @@ pub fn build(c: &mut Compiler, spec: Spec) -> Result<Stages> {
     };
     once.pipeline.steps.extend(each.steps.drain(..fixed));
     let (probe, filter) = (Probe { fields, branches: Vec::new(), collation: c.collation }, Filter::default());
-    one(Lookup { once, index: None, probe, filter, order: None, each, variables, outer, target })
+    one(Lookup { once, index: None, probe, few: None, filter, order: None, each, variables, outer, target })
 }
 
 impl Lookup {
@@ -219,6 +223,7 @@ impl Lookup {
 impl Stage for Lookup {
     fn run<'p>(&'p self, input: Stream<'p>, env: Env<'p>) -> Result<Stream<'p>> {
         let Some(index) = &self.index else { bail!("the other side of the join was not prepared") };
+        let input = self.few.iter().fold(input, |input, few| few.guard(input, env));
         Ok(input.transform_batches(env, move |batch, pass| self.join_batch(index, batch, env, pass)))
     }
 
@@ -246,6 +251,22 @@ impl Stage for Lookup {
     fn absorb(&mut self, next: &dyn Stage) -> bool {
         let unwind = next.unwind().filter(|unwind| unwind.path == self.target.path && self.target.unwind.is_none());
         unwind.map(|unwind| self.target.unwind = Some(unwind.clone())).is_some()
+    }
+
+    fn spared_by_preview(&self, env: Env) -> Option<u64> {
+        let Plan { collection, early_filter, pipeline, .. } = &self.once;
+        let is_stored =
+            pipeline.steps.is_empty() && early_filter.as_ref().is_none_or(|(filter, _)| !filter.is_unsure());
+        scan::indexed_size(collection.as_ref().filter(|_| is_stored && self.probe.fields.is_some())?, env)
+    }
+
+    fn preview(&mut self, input: Stream) {
+        let Probe { fields: Some(fields), collation, .. } = &self.probe else { return };
+        self.few = Few::gather(input, fields);
+        if let Some(few) = self.few.clone() {
+            let (foreign, collation) = (fields.foreign.clone(), *collation);
+            self.once.reading.sieves.push(Box::new(move || few.sieve(&foreign, collation)));
+        }
     }
 
     fn prepare(&mut self, env: Env<'static>) -> Result<()> {

@@ -2,6 +2,7 @@
 
 mod branch;
 mod facet;
+mod few;
 mod graph;
 mod index;
 mod joined;
