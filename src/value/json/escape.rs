@@ -1,10 +1,8 @@
 //! Text inside JSON strings.
 
-use std::num::NonZero;
-
-use crate::base::bytes::fill;
+use crate::base::bytes::{copy_short, fill};
 use crate::base::terminal::write_escape;
-use crate::base::vector::{Narrow, Window};
+use crate::base::vector::{Narrow, WIDTH, Window};
 
 /// Appends `text` as a JSON string between the other two. Invalid UTF-8 becomes U+FFFD.
 #[inline(always)]
@@ -57,36 +55,57 @@ fn copy_ends(text: &[u8], room: &mut [u8]) -> [u8; 16] {
 #[inline(always)]
 fn is_clean_block(block: &[u8; 16]) -> bool {
     let window = Narrow::repeating(block);
-    window.string_stops() | !window.at_most(0x7f).bits() == 0
+    window.string_stops() | window.bits() == 0
 }
 
 #[inline(never)]
 fn write_long(text: &[u8], out: &mut Vec<u8>) {
-    out.push(b'"');
-    if text.last_chunk().is_some_and(is_clean_block) && text.as_chunks().0.iter().all(is_clean_block) {
-        out.extend_from_slice(text);
-    } else if simdutf8::basic::from_utf8(text).is_ok() {
-        write_escaped(text, out);
-    } else {
+    let start = out.len();
+    if !write_escaped(text, out) && !is_utf8(text) {
+        out.truncate(start);
         write_escaped(String::from_utf8_lossy(text).as_bytes(), out);
     }
-    out.push(b'"');
 }
 
-fn write_escaped(mut text: &[u8], out: &mut Vec<u8>) {
-    while let Some(at) = find_escape(text) {
-        out.extend_from_slice(&text[..at]);
-        write_escape(text[at].into(), out);
-        text = &text[at + 1..];
+fn is_utf8(text: &[u8]) -> bool {
+    // The library checks shorter text a byte at a time.
+    let mut padded = [0; 64];
+    let padded = padded.get_mut(..text.len()).map(|start| start.copy_from_slice(text)).map(|()| &padded[..]);
+    simdutf8::basic::from_utf8(padded.unwrap_or(text)).is_ok()
+}
+
+/// Appends `text` in quotes, a block at a time. Gives whether it is all ASCII.
+#[inline(always)]
+fn write_escaped(text: &[u8], out: &mut Vec<u8>) -> bool {
+    // The end is read from a copy, in which a zero after it stops the last block.
+    let mut tail = [0; 2 * WIDTH];
+    match text.last_chunk::<WIDTH>() {
+        Some(last) => tail[..WIDTH].copy_from_slice(last),
+        None => copy_short(text, &mut tail[WIDTH - text.len()..]),
     }
-    out.extend_from_slice(text);
-}
-
-#[inline]
-fn find_escape(text: &[u8]) -> Option<usize> {
-    let (blocks, rest) = text.as_chunks();
-    let in_block =
-        |(at, block)| Some(16 * at + NonZero::new(Narrow::repeating(block).string_stops())?.trailing_zeros() as usize);
-    let in_rest = || Some(16 * blocks.len() + rest.iter().position(|byte| matches!(byte, b'"' | b'\\' | ..b' '))?);
-    blocks.iter().enumerate().find_map(in_block).or_else(in_rest)
+    let (mut rest, mut high_bits) = (text, 0);
+    out.push(b'"');
+    while let Some(block) = rest.first_chunk().or(tail[WIDTH.saturating_sub(rest.len())..].first_chunk()) {
+        let window = Narrow::new(block);
+        let clean = window.string_stops().trailing_zeros() as usize;
+        high_bits |= window.bits();
+        fill(
+            out,
+            #[inline(always)]
+            |room| {
+                *room = *block;
+                clean
+            },
+        );
+        rest = match &rest[clean..] {
+            [] => break,
+            rest if clean == WIDTH => rest,
+            [stop, rest @ ..] => {
+                write_escape((*stop).into(), out);
+                rest
+            }
+        };
+    }
+    out.push(b'"');
+    high_bits == 0
 }

@@ -8,7 +8,8 @@ use base64::engine::general_purpose::STANDARD as BASE64;
 
 use crate::base::bytes::{append, fill};
 use crate::value::calendar::{DAY, Day};
-use crate::value::{Binary, digits};
+use crate::value::Binary;
+use crate::value::digits::ZEROS;
 
 /// The first instant whose year has five digits.
 pub const YEAR_10000: i64 = 253_402_300_800_000;
@@ -18,19 +19,36 @@ pub fn shown(value: impl Display, out: &mut Vec<u8>) {
     let _ = write!(out, "{value}");
 }
 
-/// Writes a sign if there is one and then `n`, which has at most eight digits, and gives their end.
+/// The digits of a number below a million, each in a byte and the first in the lowest.
 #[inline(always)]
-fn put_whole(is_negative: bool, n: u32, room: &mut [u8; 32]) -> usize {
-    let ((text, size), start) = (digits::text(n), usize::from(is_negative));
+fn six_digits(n: u32) -> u64 {
+    // It is longer than need be, so that a mask proves an index good.
+    static TRIPLES: [u32; 1024] = {
+        let (mut triples, mut n) = ([0; 1024], 0);
+        while n < 1000 {
+            triples[n as usize] = (n / 100) | (n / 10 % 10) << 8 | (n % 10) << 16;
+            n += 1;
+        }
+        triples
+    };
+    let triple = |n: u32| u64::from(TRIPLES[n as usize % 1024]);
+    triple(n / 1000) | triple(n % 1000) << 24
+}
+
+/// Writes a sign if there is one and then `n`, which is below a million, and gives their end.
+#[inline(always)]
+fn put_whole(is_negative: bool, n: u32, room: &mut [u8; 16]) -> usize {
+    let (digits, start) = (six_digits(n), usize::from(is_negative));
+    let leading_zeros = (digits | 1 << 40).trailing_zeros() as usize / 8;
     room[0] = b'-';
-    room[start..start + 8].copy_from_slice(&text);
-    start + size
+    room[start..start + 8].copy_from_slice(&((digits | ZEROS) >> (8 * leading_zeros)).to_le_bytes());
+    start + 6 - leading_zeros
 }
 
 #[inline]
 pub fn integer(n: i64, out: &mut Vec<u8>) {
     match n.unsigned_abs() {
-        small @ ..digits::TOO_LARGE => fill(
+        small @ ..1_000_000 => fill(
             out,
             #[inline(always)]
             |room| put_whole(n < 0, small as u32, room),
@@ -47,18 +65,20 @@ fn long_integer(n: i64, out: &mut Vec<u8>) {
 /// The shortest digits that read back exactly.
 pub fn double(x: f64, out: &mut Vec<u8>) {
     // Prices and measurements have few decimals. No two numbers of up to 15 digits share a double, so these are the ones.
-    let millionths = (x.abs() * 1e6 + 0.5) as i64;
-    if !(100..100_000_000_000_000).contains(&millionths) || millionths as f64 / 1e6 != x.abs() {
+    // Adding 2^52 leaves the nearest whole number in the low bits.
+    const SHIFT: f64 = (1u64 << 52) as f64;
+    let shifted = x.abs() * 1e6 + SHIFT;
+    let millionths = shifted.to_bits().wrapping_sub(SHIFT.to_bits());
+    if !(100..1_000_000_000_000).contains(&millionths) || (shifted - SHIFT) / 1e6 != x.abs() {
         return long_double(x, out);
     }
-    let (whole, fraction) = ((millionths as u64 / 1_000_000) as u32, (millionths as u64 % 1_000_000) as u32);
+    let (whole, fraction) = ((millionths / 1_000_000) as u32, (millionths % 1_000_000) as u32);
     fill(
         out,
         #[inline(always)]
         |room| {
-            let (point, decimals) = (put_whole(x < 0.0, whole, room), digits::eight(fraction * 100));
-            room[point] = b'.';
-            room[point + 1..point + 9].copy_from_slice(&(decimals | digits::ZEROS).to_le_bytes());
+            let (point, decimals) = (put_whole(x < 0.0, whole, room), six_digits(fraction));
+            room[point..point + 8].copy_from_slice(&((decimals | ZEROS) << 8 | u64::from(b'.')).to_le_bytes());
             point + 9 - (decimals | 1).leading_zeros() as usize / 8
         },
     );
@@ -134,7 +154,7 @@ pub fn short_date(millis: i64, out: &mut Vec<u8>) {
 }
 
 #[inline(always)]
-fn date_with<const ZEROS: bool>(millis: i64, out: &mut Vec<u8>) {
+fn date_with<const PADDED: bool>(millis: i64, out: &mut Vec<u8>) {
     let (year, month, day) = Day(millis.div_euclid(DAY)).date();
     let millis = millis.rem_euclid(DAY) as u32;
     let (seconds, fraction) = (millis / 1000, millis % 1000);
@@ -150,7 +170,7 @@ fn date_with<const ZEROS: bool>(millis: i64, out: &mut Vec<u8>) {
     calendar.into_iter().for_each(&mut put);
     clock.into_iter().for_each(&mut put);
     let length = match fraction {
-        _ if ZEROS => 23,
+        _ if PADDED => 23,
         0 => 19,
         _ => 21 + usize::from(!fraction.is_multiple_of(100)) + usize::from(!fraction.is_multiple_of(10)),
     };
