@@ -25,7 +25,7 @@ pub use diagnostics::{Counter, Stats};
 pub use drive::{ROW_BITS, Sink};
 pub use memory::{Budget, Held, address_limit, parse_size};
 pub use records::{Record, Records};
-pub use sort::{Batch, Sorted, Sorter};
+pub use sort::{Sorted, Sorter, Stretch};
 pub use spool::{SpillFile, Spool};
 pub use stream::{Emit, Guess, Stream, Task};
 pub use threads::{STACK_SIZE, Spare};

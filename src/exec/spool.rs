@@ -3,12 +3,12 @@
 use std::borrow::Cow;
 use std::fs::File;
 use std::os::unix::fs::FileExt;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Mutex, PoisonError};
 
 use anyhow::{Context, Result};
 
-use super::{Emit, Env, Held, ROW_BITS, Runtime, Sink, Stream, Task};
+use super::{Emit, Env, Held, ROW_BITS, Records, Runtime, Sink, Stream, Task};
 use crate::base::lock;
 use crate::value::{Arena, Bindings, Row, bson};
 
@@ -84,13 +84,25 @@ impl Spool {
 
     /// As [`Self::of_documents`], with the variables that came with each block, for [`Self::replay`].
     pub fn with_bindings<'p>(input: Stream<'p>, env: Env) -> Result<(Self, Vec<Bindings<'p>>)> {
-        let sink =
-            DocumentSink { kept: Mutex::new((Self::new(env.runtime), Vec::new())), size: env.runtime.task_size() };
         let mut of_tasks = Vec::new();
-        let tasks = input.0.inspect(|task| of_tasks.push(task.bindings)).map(|task| task as Task);
-        Stream::new(tasks).drain(&sink, Env { first_task: 0, ..env })?;
-        let (spool, tasks) = sink.kept.into_inner().unwrap_or_else(PoisonError::into_inner);
+        let tasks = Stream::new(input.0.inspect(|task| of_tasks.push(task.bindings)).map(|task| task as Task));
+        let (spool, tasks) = Self::fill(tasks, Env { first_task: 0, ..env }, |row, _, block| {
+            bson::write_document(row.document, &mut block.bytes);
+            Ok(())
+        })?;
         Ok((spool, tasks.into_iter().map(|task| of_tasks[task]).collect()))
+    }
+
+    /// Keeps what `write` makes of each row and its position. Gives the number of each block's task too.
+    pub fn fill(
+        input: Stream,
+        env: Env,
+        write: impl Fn(&Row, u64, &mut Records) -> Result<()> + Sync,
+    ) -> Result<(Self, Vec<usize>)> {
+        let kept = Mutex::new((Self::new(env.runtime), Vec::new()));
+        let sink = SpoolSink { kept, write, most: 2 * env.runtime.task_size(), block_size: 0.into() };
+        input.drain(&sink, env)?;
+        Ok(sink.kept.into_inner().unwrap_or_else(PoisonError::into_inner))
     }
 
     pub fn push(&mut self, block: Vec<u8>) -> Result<()> {
@@ -162,32 +174,37 @@ fn emit_documents(bytes: &[u8], bindings: Bindings, emit: Emit) -> Result<()> {
     })
 }
 
-struct DocumentSink {
+struct SpoolSink<W> {
     /// With the number of each block's task.
     kept: Mutex<(Spool, Vec<usize>)>,
-    size: usize,
+    write: W,
+    /// The bytes at which a block is full, and those of the last one.
+    most: usize,
+    block_size: AtomicUsize,
 }
 
-impl Sink for DocumentSink {
-    /// The documents, and the position of the last.
-    type Part = (Vec<u8>, u64);
+impl<W: Fn(&Row, u64, &mut Records) -> Result<()> + Sync> Sink for SpoolSink<W> {
+    /// The block, and the position of its last row.
+    type Part = (Records, u64);
 
     fn start(&self) -> Self::Part {
-        Default::default()
+        (Records::with_room_for(self.block_size.load(Relaxed)), 0)
     }
 
+    #[inline(always)]
     fn push(&self, (block, last): &mut Self::Part, row: &Row, position: u64) -> Result<bool> {
-        bson::write_document(row.document, block);
+        (self.write)(row, position, block)?;
         *last = position;
-        Ok(block.len() > 2 * self.size)
+        Ok(block.bytes.len() > self.most)
     }
 
-    fn commit(&self, (block, last): Self::Part) -> Result<()> {
-        if block.is_empty() {
+    fn commit(&self, (Records { bytes }, last): Self::Part) -> Result<()> {
+        self.block_size.store(bytes.len().min(self.most), Relaxed);
+        if bytes.is_empty() {
             return Ok(());
         }
         let (spool, tasks) = &mut *lock(&self.kept);
         tasks.push((last >> ROW_BITS) as usize);
-        spool.push(block)
+        spool.push(bytes)
     }
 }

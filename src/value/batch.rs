@@ -2,7 +2,7 @@
 
 use anyhow::{Error, Result};
 
-use super::{Document, Row, used, with_scratch};
+use super::{Arena, Bindings, Builder, Document, Row, used, with_scratch};
 
 /// How much may be computed from a batch before the rest of it has to wait for an empty arena.
 const ROOM: usize = 256 << 10;
@@ -38,6 +38,24 @@ impl<'a> Batch<'a> {
             }
             Ok(())
         })
+    }
+
+    /// Passes on a batch's worth of `documents`, which may be built in `arena` as they are asked for.
+    #[inline(always)]
+    pub fn offer_next(
+        documents: impl Iterator<Item = Document<'a>>,
+        arena: &'a Arena,
+        bindings: Bindings,
+        pass: Pass,
+    ) -> Result<()> {
+        let mut taken = Builder::new(Self::MOST, arena);
+        for document in documents.take(Self::MOST) {
+            taken.push(document);
+            if used(arena) > ROOM {
+                break;
+            }
+        }
+        Self::offer(taken.finish(), &Row::new(Document::EMPTY, arena, bindings), pass).map_err(|(_, error)| error)
     }
 
     /// Passes on one row, in its own arena.

@@ -57,6 +57,12 @@ impl<'a, T: Copy> Builder<'a, T> {
     }
 
     #[inline(always)]
+    pub fn items_mut(&mut self) -> &mut [T] {
+        // SAFETY: as in `items`, and the builder is borrowed for as long.
+        unsafe { std::slice::from_raw_parts_mut(self.start.as_ptr(), self.items().len()) }
+    }
+
+    #[inline(always)]
     pub fn finish(self) -> &'a mut [T] {
         // SAFETY: as in `items`, and the builder is given up.
         unsafe { std::slice::from_raw_parts_mut(self.start.as_ptr(), self.items().len()) }

@@ -5,7 +5,7 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD_PAD_INDIFFERENT as BASE64;
 use bstr::ByteSlice;
 
-use super::calendar::{CYCLE, DAY};
+use super::calendar::{CYCLE, DAY, Day};
 use super::{Arena, Binary, CodeWithScope, DbPointer, Decimal, Document, Field, Regex, Value, View};
 
 /// Whether `{"$regex": …, "$options": …}` is the old spelling of a regular expression or the query operator.
@@ -147,8 +147,31 @@ pub fn uuid<'a>(text: &[u8], arena: &'a Arena) -> Result<Value<'a>> {
 
 /// Milliseconds from ISO 8601 text. Without a zone it is UTC, and digits below a millisecond are dropped.
 pub fn date(text: &[u8]) -> Result<i64> {
-    let date = date_in_range(text).or_else(|| far_date(text));
+    let date = exported_date(text).or_else(|| date_in_range(text)).or_else(|| far_date(text));
     date.ok_or_else(|| Value::String(text).expected("a date such as 2024-03-01T09:00:00Z"))
+}
+
+/// The one form that exports have, which is read several times faster by the places of its digits.
+#[inline(always)]
+fn exported_date(text: &[u8]) -> Option<i64> {
+    let (whole, [fraction @ .., b'Z']) = text.split_first_chunk::<19>()? else { return None };
+    let number = |digits: &[u8]| {
+        digits.iter().try_fold(0, |n, digit| digit.is_ascii_digit().then(|| 10 * n + i64::from(digit - b'0')))
+    };
+    let millis = match *fraction {
+        [] => 0,
+        [b'.', a] => number(&[a, b'0', b'0'])?,
+        [b'.', a, b] => number(&[a, b, b'0'])?,
+        [b'.', a, b, c] => number(&[a, b, c])?,
+        _ => return None,
+    };
+    let two = |at: usize| number(&whole[at..at + 2]);
+    let (year, month, day) = (number(&whole[..4])?, two(5)?, two(8)?);
+    let (hour, minute, second) = (two(11)?, two(14)?, two(17)?);
+    let is_valid = [4, 7, 10, 13, 16].map(|at| whole[at]) == *b"--T::"
+        && (hour < 24 && minute < 60 && second < 60)
+        && jiff::civil::Date::new(year as i16, month as i8, day as i8).is_ok();
+    is_valid.then(|| Day::new(year, month, day).0 * DAY + ((hour * 60 + minute) * 60 + second) * 1000 + millis)
 }
 
 /// A year of more than four digits, as JavaScript and Java write it, is read by way of one with the same calendar.

@@ -18,24 +18,27 @@ pub fn write(value: Value, collation: Collation, out: &mut Vec<u8>) {
 #[inline(always)]
 pub fn write_directed(value: &Value, descending: bool, collation: Collation, out: &mut Vec<u8>) {
     let (start, flip) = (out.len(), if descending { u8::MAX } else { 0 });
-    match exact_double(value) {
-        Some(x) => fill::<16>(
-            out,
-            #[inline(always)]
-            |room| {
-                room[0] = Value::Double(x).rank() ^ flip;
-                room[1..9].copy_from_slice(&(ordered(x) ^ u64::from_ne_bytes([flip; 8])).to_be_bytes());
-                room[9] = side(Ordering::Equal) ^ flip;
-                10
-            },
-        ),
-        None => {
+    let (word, size) = match *value {
+        _ if let Some(x) = exact_double(value) => (ordered(x), 10),
+        Value::Date(time) => (time as u64 ^ 1 << 63, 9),
+        _ => {
             write_other(value, collation, out);
             if descending {
                 out[start..].iter_mut().for_each(|byte| *byte = !*byte);
             }
+            return;
         }
-    }
+    };
+    fill::<16>(
+        out,
+        #[inline(always)]
+        |room| {
+            room[0] = value.rank() ^ flip;
+            room[1..9].copy_from_slice(&(word ^ u64::from_ne_bytes([flip; 8])).to_be_bytes());
+            room[9] = side(Ordering::Equal) ^ flip;
+            size
+        },
+    );
 }
 
 #[inline(never)]
@@ -46,7 +49,7 @@ fn write_other(value: &Value, collation: Collation, out: &mut Vec<u8>) {
 
 /// The number, if it is plain that a double equals it.
 #[inline(always)]
-fn exact_double(value: &Value) -> Option<f64> {
+pub fn exact_double(value: &Value) -> Option<f64> {
     match *value {
         Value::Int(n) => Some(n.into()),
         Value::Long(n) if n.unsigned_abs() <= 1 << 53 => Some(n as f64),

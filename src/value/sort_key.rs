@@ -27,33 +27,32 @@ impl SortKey {
     pub fn write(&self, document: Document, out: &mut Vec<u8>) -> Result<()> {
         let start = out.len();
         for (path, descending) in &self.parts {
-            match path.lend(document) {
-                None | Some(Value::Array(_) | Value::Missing) => {
-                    out.truncate(start);
-                    return self.write_by_descent(document, out);
+            let found;
+            let value = match path.lend(document) {
+                Some(value) => value,
+                None => {
+                    found = descend(document.into(), &path.0).0;
+                    &found
                 }
-                Some(value) => key::write_directed(value, *descending, self.collation, out),
+            };
+            match value {
+                Value::Array(_) => {
+                    out.truncate(start);
+                    return self.write_least(document, out);
+                }
+                Value::Missing => key::write_directed(&Value::Null, *descending, self.collation, out),
+                value => key::write_directed(value, *descending, self.collation, out),
             }
         }
         Ok(())
     }
 
     #[inline(never)]
-    fn write_by_descent(&self, document: Document, out: &mut Vec<u8>) -> Result<()> {
-        let start = out.len();
-        for (path, descending) in &self.parts {
-            match descend(document.into(), &path.0) {
-                (Value::Array(_), _) => {
-                    out.truncate(start);
-                    let cursors = self.parts.iter().map(|(path, _)| Cursor::Open(document.into(), &path.0[..]));
-                    let mut least = None;
-                    self.expand(cursors.collect(), &mut least)?;
-                    out.extend(least.unwrap_or_default());
-                    break;
-                }
-                (value, _) => key::write_directed(&value.or_null(), *descending, self.collation, out),
-            }
-        }
+    fn write_least(&self, document: Document, out: &mut Vec<u8>) -> Result<()> {
+        let cursors = self.parts.iter().map(|(path, _)| Cursor::Open(document.into(), &path.0[..]));
+        let mut least = None;
+        self.expand(cursors.collect(), &mut least)?;
+        out.extend(least.unwrap_or_default());
         Ok(())
     }
 
@@ -115,7 +114,7 @@ fn index(name: &[u8]) -> Option<usize> {
 }
 
 /// Follows `names` to their end or to an array, and gives what is there and the names that are left.
-#[inline(always)]
+#[inline(never)]
 fn descend<'a, 'n>(mut value: Value<'a>, mut names: &'n [&'static [u8]]) -> (Value<'a>, &'n [&'static [u8]]) {
     while let [name, rest @ ..] = names {
         value = match value {

@@ -27,6 +27,7 @@ mod saved;
 mod scale;
 mod scanners;
 mod script;
+mod sorting;
 mod spark;
 pub mod support;
 mod syntax;

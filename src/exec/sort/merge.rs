@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use anyhow::Result;
 
-use super::run::{Batch, Block, Run};
+use super::run::{Block, Run, Stretch};
 use crate::exec::records::HEADER;
 use crate::exec::{Record, Records, Runtime, SpillFile};
 
@@ -32,11 +32,11 @@ impl Merge {
     }
 
     /// It ends after an error.
-    pub fn next(&mut self) -> Option<Result<Batch>> {
+    pub fn next(&mut self) -> Option<Result<Stretch>> {
         self.next_batch().inspect_err(|_| self.cursors.clear()).transpose()
     }
 
-    fn next_batch(&mut self) -> Result<Option<Batch>> {
+    fn next_batch(&mut self) -> Result<Option<Stretch>> {
         self.cursors.retain(|cursor| !cursor.buffer.is_empty() || !cursor.unread.is_empty());
         for cursor in &mut self.cursors {
             if cursor.buffer.len() < self.read_size.div_ceil(2).max(HEADER) {
@@ -57,7 +57,7 @@ impl Merge {
             self.file.read_at(cursor.unread.start, size - buffered, &mut records.bytes)?;
             cursor.unread.start += (size - buffered) as u64;
         }
-        Ok(Some(Batch::whole(Run::new(vec![Block::new(records, self.runtime)], false))))
+        Ok(Some(Stretch::whole(Run::new(vec![Block::new(records, self.runtime)], 1))))
     }
 }
 

@@ -1,5 +1,6 @@
 //! Sorting records by key and position, in memory or through runs on disk.
 
+mod digest;
 mod merge;
 mod run;
 
@@ -11,12 +12,16 @@ use anyhow::Result;
 use rayon::prelude::*;
 
 use merge::Merge;
-pub use run::Batch;
+pub use run::Stretch;
 use run::{Block, Run};
 
-use super::{Env, Record, Records, Runtime, Sink, SpillFile, Stream};
+use super::{Env, Records, Runtime, Sink, SpillFile, Stream, Task};
 use crate::base::lock;
-use crate::value::{Arena, Document, Row};
+use crate::value::{Arena, Batch, Document, Packing, Row};
+
+/// The size of a block that is being filled. It stays in the cache, and with the allocator's header it fills two of that
+/// one's 64 KiB slices, where a round number would take three.
+const BLOCK: usize = 124 << 10;
 
 /// Takes blocks of records from any thread, in any order.
 pub struct Sorter {
@@ -47,7 +52,7 @@ impl Sorter {
         env: Env,
         write: impl Fn(&Row, u64, &mut Records) -> Result<()> + Sync,
     ) -> Result<Sorted> {
-        let sink = SortSink { sorter: Self::new(env), write, block_size: 0.into() };
+        let sink = SortSink { sorter: Self::new(env), write, most: 2 * env.runtime.task_limit(), part_size: 0.into() };
         input.drain(&sink, env)?;
         sink.sorter.finish()
     }
@@ -59,10 +64,10 @@ impl Sorter {
     }
 
     fn keep(&self, block: Block) {
-        if block.count > 0 {
+        if !block.outline.starts.is_empty() {
             let mut state = lock(&self.state);
-            state.size += block.held.bytes();
-            state.total = (state.total.0 + block.count, state.total.1 + block.bytes.len());
+            state.size += block.outline.held.bytes();
+            state.total = (state.total.0 + block.outline.starts.len(), state.total.1 + block.bytes.len());
             state.blocks.push(block);
         }
     }
@@ -90,7 +95,7 @@ impl Sorter {
         while state.size > rest
             && let Some(block) = state.blocks.pop()
         {
-            state.size -= block.held.bytes();
+            state.size -= block.outline.held.bytes();
             blocks.push(block);
         }
         drop(state);
@@ -98,7 +103,7 @@ impl Sorter {
         let size = blocks.iter().map(|block| block.bytes.len()).sum();
         let start = file.reserve(size);
         let (mut offset, mut buffer) = (start, Vec::new());
-        let run = Batch::whole(Run::new(blocks, false));
+        let run = Stretch::whole(Run::new(blocks, 1));
         for (at, record) in run.iter().enumerate() {
             buffer.extend_from_slice(record.bytes);
             if buffer.len() >= 256 << 10 || at + 1 == run.len() {
@@ -131,7 +136,7 @@ impl Sorter {
         let source = match file {
             Some(file) => Storage::Disk(Merge::new(file, runs, runtime)),
             None => {
-                let rest = Batch::whole(Run::new(blocks, parallel));
+                let rest = Stretch::whole(Run::new(blocks, if parallel { self.threads } else { 1 }));
                 Storage::Memory { step: (runtime.task_size() * rest.len() / size.max(1)).max(1), rest }
             }
         };
@@ -142,35 +147,57 @@ impl Sorter {
 struct SortSink<W> {
     sorter: Sorter,
     write: W,
-    /// The size of the last block.
-    block_size: AtomicUsize,
+    /// The bytes at which a part is full.
+    most: usize,
+    /// The bytes of the last part.
+    part_size: AtomicUsize,
+}
+
+#[derive(Default)]
+struct Part {
+    open: Records,
+    blocks: Vec<Block>,
+    /// The bytes in `blocks`.
+    size: usize,
+}
+
+impl Part {
+    #[inline(never)]
+    fn close_block(&mut self, next_capacity: usize, runtime: &'static Runtime) {
+        let full = std::mem::replace(&mut self.open.bytes, Vec::with_capacity(next_capacity));
+        self.size += full.len();
+        self.blocks.push(Block::new(Records { bytes: full }, runtime));
+    }
 }
 
 impl<W: Fn(&Row, u64, &mut Records) -> Result<()> + Sync> Sink for SortSink<W> {
-    /// The records, their number, and once it is sealed the block that holds them.
-    type Part = (Records, usize, Option<Block>);
+    type Part = Part;
 
-    fn start(&self) -> Self::Part {
-        (Records::with_room_for(self.block_size.load(Relaxed)), 0, None)
+    fn start(&self) -> Part {
+        let bytes = Vec::with_capacity(BLOCK.min(self.part_size.load(Relaxed) / 8 * 9));
+        Part { open: Records { bytes }, ..Part::default() }
     }
 
-    fn push(&self, (records, count, _): &mut Self::Part, row: &Row, position: u64) -> Result<bool> {
-        let start = records.bytes.len();
-        let written = (self.write)(row, position, records);
-        // Counting them later would fetch them from memory again.
-        *count += Record::all_in(&records.bytes[start..]).count();
-        written?;
-        Ok(records.bytes.len() > 2 * self.sorter.runtime.task_limit())
+    #[inline(always)]
+    fn push(&self, part: &mut Part, row: &Row, position: u64) -> Result<bool> {
+        let start = part.open.bytes.len();
+        (self.write)(row, position, &mut part.open)?;
+        // A block is closed while the next record would probably still fit, since growing would copy it.
+        let written = part.open.bytes.len() - start;
+        if start + 3 * written + 256 > BLOCK {
+            part.close_block(BLOCK, self.sorter.runtime);
+        }
+        Ok(part.size + part.open.bytes.len() > self.most)
     }
 
-    fn seal(&self, (records, count, block): &mut Self::Part) -> Result<()> {
-        self.block_size.store(records.bytes.len(), Relaxed);
-        *block = Some(Block::counted(std::mem::take(records), *count, self.sorter.runtime));
+    fn seal(&self, part: &mut Part) -> Result<()> {
+        part.close_block(0, self.sorter.runtime);
+        self.part_size.store(part.size, Relaxed);
         Ok(())
     }
 
-    fn commit(&self, (.., block): Self::Part) -> Result<()> {
-        block.into_iter().for_each(|block| self.sorter.keep(block));
+    fn commit(&self, part: Part) -> Result<()> {
+        part.blocks.into_iter().for_each(|block| self.sorter.keep(block));
         Ok(())
     }
 
@@ -179,14 +206,14 @@ impl<W: Fn(&Row, u64, &mut Records) -> Result<()> + Sync> Sink for SortSink<W> {
     }
 }
 
-/// The sorted records, in batches of about a task's size. None is empty.
+/// The sorted records, in stretches of about a task's size. None is empty.
 pub struct Sorted {
     source: Storage,
     total: (usize, usize),
 }
 
 enum Storage {
-    Memory { rest: Batch, step: usize },
+    Memory { rest: Stretch, step: usize },
     Disk(Merge),
 }
 
@@ -196,27 +223,46 @@ impl Sorted {
         self.total
     }
 
-    /// All that is left as one batch, unless it is on disk.
-    pub fn in_memory(&self) -> Option<Batch> {
+    /// All that is left as one stretch, unless it is on disk.
+    pub fn in_memory(&self) -> Option<Stretch> {
         if let Storage::Memory { rest, .. } = &self.source { Some(rest.clone()) } else { None }
     }
 
     /// For records whose payload is a BSON document.
     pub fn into_documents(self, env: Env) -> Stream {
-        Stream::each(env, self, move |batch, emit| {
-            let mut arena = Arena::new();
-            batch?.iter().try_for_each(|record| {
-                arena.reset();
-                emit(&Row::new(Document::raw(record.payload()), &arena, env.bindings))
+        self.read_with(env, |payload, _| Document::raw(payload))
+    }
+
+    /// For records whose payload is a packed document.
+    pub fn unpack<'p>(self, packing: &'p Packing, env: Env<'p>) -> Stream<'p> {
+        self.read_with(env, |payload, arena| packing.read(payload, arena))
+    }
+
+    fn read_with<'p>(
+        self,
+        env: Env<'p>,
+        read: impl for<'a> Fn(&'a [u8], &'a Arena) -> Document<'a> + Copy + Send + 'p,
+    ) -> Stream<'p> {
+        Stream::new(self.map(move |stretch| {
+            Task::of_batches(env, move |pass| {
+                let (stretch, mut arena) = (stretch?, Arena::new());
+                let mut records = stretch.iter();
+                while records.len() > 0 {
+                    arena.reset();
+                    let some = records.by_ref().take(stretch.stride());
+                    let documents = some.map(|record| read(record.payload(), &arena));
+                    Batch::offer_next(documents, &arena, env.bindings, pass)?;
+                }
+                Ok(())
             })
-        })
+        }))
     }
 }
 
 impl Iterator for Sorted {
-    type Item = Result<Batch>;
+    type Item = Result<Stretch>;
 
-    fn next(&mut self) -> Option<Result<Batch>> {
+    fn next(&mut self) -> Option<Result<Stretch>> {
         match &mut self.source {
             Storage::Memory { rest, step } => (!rest.is_empty()).then(|| Ok(rest.take_front(*step))),
             Storage::Disk(merge) => merge.next(),

@@ -5,66 +5,84 @@ use std::sync::{Arc, OnceLock};
 
 use rayon::prelude::*;
 
+use super::digest::{Digester, Head, Spread};
 use crate::base::vector::prefetch_at;
 use crate::exec::records::HEADER;
 use crate::exec::{Held, Record, Records, Runtime};
 
-/// How many records are asked for at once, ahead of their use.
-const AHEAD: usize = 16;
+/// How many cache lines are asked for ahead of their use. With fewer, the memory would stand idle.
+const AHEAD: usize = 96;
+
+/// Fewer records are compared as they are, and so are those whose digests have tied for this many rounds.
+const FEW: usize = 12;
+const ROUNDS: usize = 8;
+
+/// Fewer records are not worth sharing among threads.
+const MANY: usize = 4096;
 
 pub(super) struct Block {
     pub(super) bytes: Vec<u8>,
-    pub(super) count: usize,
+    pub(super) outline: Outline,
+}
+
+pub(super) struct Outline {
+    /// Where each record starts.
+    pub(super) starts: Vec<u32>,
+    spread: Spread,
     pub(super) held: Held,
 }
 
 impl Block {
-    pub(super) fn new(records: Records, runtime: &'static Runtime) -> Self {
-        let count = records.iter().count();
-        Self::counted(records, count, runtime)
-    }
-
-    pub(super) fn counted(Records { mut bytes }: Records, count: usize, runtime: &'static Runtime) -> Self {
+    /// Best made while the records are still in the cache.
+    pub(super) fn new(Records { mut bytes }: Records, runtime: &'static Runtime) -> Self {
         if bytes.len() < bytes.capacity() / 3 * 2 {
             bytes.shrink_to_fit();
         }
-        Self { held: runtime.budget.hold(bytes.capacity() + count * size_of::<Entry>()), bytes, count }
+        let guess = Record::lengths(&bytes).map_or(0, |(_, first)| bytes.len() / first);
+        let (mut starts, mut spread, mut start) = (Vec::with_capacity(guess), Spread::NONE, 0);
+        while let Some((_, size)) = Record::lengths(&bytes[start..]) {
+            starts.push(start as u32);
+            spread = spread.with(Head::of(&bytes[start + HEADER..]));
+            start += size;
+        }
+        let size = bytes.capacity() + starts.capacity() * size_of::<u32>() + starts.len() * size_of::<Entry>();
+        Self { bytes, outline: Outline { starts, spread, held: runtime.budget.hold(size) } }
     }
 }
 
-/// Where a record lies, and the start of its order, which decides most comparisons without a visit there.
-#[derive(Clone, Copy, Default)]
-struct Entry {
-    prefix: [u64; 3],
-    block: u32,
-    offset: u32,
-}
+/// From the top: the digest of a record's order, the number of its block, and where it starts there.
+type Entry = u128;
 
 /// Blocks, and the order of their records, which is worked out by whoever first asks.
 pub(super) struct Run {
-    blocks: Vec<Block>,
+    /// Apart from their outlines, so that the list stays in the cache.
+    blocks: Vec<Vec<u8>>,
+    outlines: Vec<Outline>,
     count: usize,
-    /// The cache lines of an average record.
+    /// The cache lines of an average record, and how many records ahead it is asked for.
     lines: usize,
+    ahead: usize,
+    /// The bits of an entry that tell a start, and those that tell a block as well.
+    start_bits: u32,
+    place_bits: u32,
+    threads: usize,
     entries: OnceLock<Vec<Entry>>,
 }
 
 impl Run {
-    pub(super) fn new(blocks: Vec<Block>, parallel: bool) -> Self {
-        let (count, size) =
-            blocks.iter().fold((0, 0), |(count, size), block| (count + block.count, size + block.bytes.len()));
-        let run = Self { blocks, count, lines: (size / count.max(1) / 64 + 2).min(8), entries: OnceLock::new() };
-        if parallel && run.blocks.len() > 1 {
-            let mut entries = Vec::new();
-            entries.par_extend(rayon::iter::repeat_n(Entry::default(), count));
-            let mut rest = &mut entries[..];
-            let shares: Vec<_> = run.blocks.iter().filter_map(|block| rest.split_off_mut(..block.count)).collect();
-            shares
-                .into_par_iter()
-                .enumerate()
-                .for_each(|(at, share)| share.iter_mut().zip(run.index(at)).for_each(|(to, entry)| *to = entry));
-            entries.par_sort_unstable_by(|a, b| run.compare(a, b));
-            run.entries.get_or_init(|| entries);
+    /// With several threads it is sorted at once.
+    pub(super) fn new(blocks: Vec<Block>, threads: usize) -> Self {
+        let (blocks, outlines): (Vec<_>, Vec<_>) = blocks.into_iter().map(|block| (block.bytes, block.outline)).unzip();
+        let sizes = || blocks.iter().map(Vec::len);
+        let bits = |most: usize| usize::BITS - most.leading_zeros();
+        let count = outlines.iter().map(|outline| outline.starts.len()).sum::<usize>();
+        let lines = (sizes().sum::<usize>() / count.max(1) / 64 + 2).min(8);
+        let start_bits = bits(sizes().max().unwrap_or(0));
+        let place_bits = start_bits + bits(blocks.len());
+        let (ahead, entries) = (AHEAD / lines, OnceLock::new());
+        let run = Self { blocks, outlines, count, lines, ahead, start_bits, place_bits, threads, entries };
+        if threads > 1 {
+            run.entries();
         }
         run
     }
@@ -72,75 +90,115 @@ impl Run {
     #[inline]
     fn entries(&self) -> &[Entry] {
         self.entries.get_or_init(|| {
-            let mut entries = Vec::with_capacity(self.count);
-            entries.extend((0..self.blocks.len()).flat_map(|at| self.index(at)));
-            entries.sort_unstable_by(|a, b| self.compare(a, b));
+            let digester = self.digester(self.outlines.iter().map(|it| it.spread).fold(Spread::NONE, Spread::join));
+            let mut entries = vec![0; self.count];
+            let mut rest = &mut entries[..];
+            let shares = self.outlines.iter().filter_map(|it| rest.split_off_mut(..it.starts.len())).enumerate();
+            let index = |(number, share): (usize, &mut [Entry])| {
+                let (bytes, starts) = (&self.blocks[number][..], &self.outlines[number].starts[..]);
+                starts.iter().take(AHEAD / 2).for_each(|start| prefetch_at(bytes, *start as usize + HEADER, 2));
+                for (at, (entry, &start)) in share.iter_mut().zip(starts).enumerate() {
+                    starts.get(at + AHEAD / 2).inspect(|later| prefetch_at(bytes, **later as usize + HEADER, 2));
+                    let place = (number as u64) << self.start_bits | u64::from(start);
+                    *entry = digester.digest(Head::of(&bytes[start as usize + HEADER..])) | Entry::from(place);
+                }
+            };
+            if self.threads > 1 {
+                Vec::from_iter(shares).into_par_iter().for_each(index)
+            } else {
+                shares.for_each(index)
+            }
+            self.sort(&mut entries, digester.settled, ROUNDS);
             entries
         })
     }
 
-    fn index(&self, block: usize) -> impl Iterator<Item = Entry> {
-        let (bytes, mut end) = (&self.blocks[block].bytes[..], 0);
-        Record::all_in(bytes).map(move |record| {
-            prefetch_at(bytes, end + 2048, self.lines);
-            // No order is a prefix of another, so whatever follows a short one never decides a comparison.
-            let padded = || std::array::from_fn(|at| record.order.get(at).copied().unwrap_or(0));
-            let start: [u8; 24] = bytes[end + HEADER..].first_chunk().copied().unwrap_or_else(padded);
-            let prefix = std::array::from_fn(|at| u64::from_be_bytes(start.as_chunks().0[at]));
-            let offset = end as u32;
-            end += record.bytes.len();
-            Entry { prefix, block: block as u32, offset }
-        })
+    fn digester(&self, spread: Spread) -> Digester {
+        Digester::new(spread, Entry::BITS - self.place_bits)
     }
 
-    #[inline(always)]
-    fn compare(&self, a: &Entry, b: &Entry) -> std::cmp::Ordering {
-        let start = |entry: &Entry| u128::from(entry.prefix[0]) << 64 | u128::from(entry.prefix[1]);
-        if start(a) == start(b) { self.compare_further(a, b) } else { start(a).cmp(&start(b)) }
+    /// Records with equal digests share their first `settled` bytes.
+    fn sort(&self, entries: &mut [Entry], settled: usize, rounds: usize) {
+        let ties = |a: &Entry, b: &Entry| (a ^ b) >> self.place_bits == 0;
+        let settle = |tied: &mut [Entry]| {
+            if tied.len() > 1 {
+                self.break_ties(tied, settled, rounds - 1);
+            }
+        };
+        if self.threads > 1 && entries.len() > MANY {
+            sort_in_pieces(entries, 2 * self.threads);
+            entries.par_chunk_by_mut(ties).for_each(settle);
+        } else {
+            entries.sort_unstable();
+            entries.chunk_by_mut(ties).for_each(settle);
+        }
     }
 
+    /// Sorts records that share their first `settled` bytes by those that follow.
     #[inline(never)]
-    fn compare_further(&self, a: &Entry, b: &Entry) -> std::cmp::Ordering {
-        a.prefix[2].cmp(&b.prefix[2]).then_with(|| self.record(a).order.cmp(self.record(b).order))
-    }
-
-    /// The record at a place in the order. Sorted records lie all over memory, so a later one is asked for too.
-    #[inline]
-    fn visit(&self, entries: &[Entry], at: usize) -> Record<'_> {
-        // Asking for several pages in one go lets the processor look their addresses up side by side.
-        if at.is_multiple_of(AHEAD) {
-            entries.iter().skip(at + AHEAD).take(AHEAD).for_each(|later| self.prefetch(later, 2));
+    fn break_ties(&self, entries: &mut [Entry], settled: usize, rounds: usize) {
+        if entries.len() < FEW || rounds == 0 {
+            entries.iter().take(FEW).for_each(|entry| self.prefetch(*entry, 1));
+            return entries.sort_unstable_by_key(|entry| self.record(*entry).order);
         }
-        if let Some(later) = entries.get(at + AHEAD / 4).filter(|_| self.lines > 2) {
-            self.prefetch(later, 8);
+        let head = |entry| Head::of(self.bytes_from(entry).get(HEADER + settled..).unwrap_or_default());
+        let digester = self.digester(entries.iter().copied().map(head).fold(Spread::NONE, Spread::with));
+        for entry in &mut *entries {
+            *entry = digester.digest(head(*entry)) | *entry & ((1 << self.place_bits) - 1);
         }
-        self.record(&entries[at])
+        self.sort(entries, settled + digester.settled, rounds);
     }
 
     #[inline(always)]
-    fn prefetch(&self, entry: &Entry, lines: usize) {
-        prefetch_at(&self.blocks[entry.block as usize].bytes, entry.offset as usize, lines);
+    fn place(&self, entry: Entry) -> (&[u8], usize) {
+        let place = (entry as u64 & ((1 << self.place_bits) - 1)) as usize;
+        (&self.blocks[place >> self.start_bits], place & ((1 << self.start_bits) - 1))
     }
 
-    #[inline]
-    fn bytes_at(&self, entry: &Entry) -> &[u8] {
-        &self.blocks[entry.block as usize].bytes[entry.offset as usize..]
+    #[inline(always)]
+    fn prefetch(&self, entry: Entry, lines: usize) {
+        let (bytes, start) = self.place(entry);
+        prefetch_at(bytes, start, lines);
     }
 
-    #[inline]
-    fn record(&self, entry: &Entry) -> Record<'_> {
-        Record::first_in(self.bytes_at(entry)).expect("an entry points at a record")
+    #[inline(always)]
+    fn bytes_from(&self, entry: Entry) -> &[u8] {
+        let (bytes, start) = self.place(entry);
+        &bytes[start..]
     }
+
+    #[inline(always)]
+    fn record(&self, entry: Entry) -> Record<'_> {
+        Record::first_in(self.bytes_from(entry)).expect("an entry points at a record")
+    }
+
+    /// Sorted records lie all over memory, so whoever goes through them asks for a later one at each step.
+    #[inline(always)]
+    fn look_ahead(&self, entries: &[Entry], at: usize) {
+        match entries.get(at + self.ahead) {
+            Some(later) if self.lines == 2 => self.prefetch(*later, 2),
+            Some(later) => self.prefetch(*later, self.lines),
+            None => {}
+        }
+    }
+}
+
+fn sort_in_pieces(entries: &mut [Entry], pieces: usize) {
+    if pieces < 2 || entries.len() <= MANY || entries.is_sorted() {
+        return entries.sort_unstable();
+    }
+    let (low, _, high) = entries.select_nth_unstable(entries.len() / pieces * (pieces / 2));
+    rayon::join(|| sort_in_pieces(low, pieces / 2), || sort_in_pieces(high, pieces - pieces / 2));
 }
 
 /// Consecutive records of the sorted whole. Cloning or cutting it copies none.
 #[derive(Clone)]
-pub struct Batch {
+pub struct Stretch {
     run: Arc<Run>,
     range: Range<usize>,
 }
 
-impl Batch {
+impl Stretch {
     pub(super) fn whole(run: Run) -> Self {
         Self { range: 0..run.count, run: Arc::new(run) }
     }
@@ -153,9 +211,31 @@ impl Batch {
         self.range.is_empty()
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn get(&self, index: usize) -> Record<'_> {
-        self.run.visit(&self.run.entries()[self.range.clone()], index)
+        debug_assert!(index < self.len());
+        self.run.record(self.run.entries()[self.range.start + index])
+    }
+
+    /// How many records to take before working on them, so that the work hides the wait for the next ones.
+    pub fn stride(&self) -> usize {
+        self.run.ahead / 3
+    }
+
+    /// Asks the memory for a record that comes a little after the one at `index`.
+    #[inline(always)]
+    pub fn look_ahead(&self, index: usize) {
+        self.run.look_ahead(self.run.entries(), self.range.start + index);
+    }
+
+    /// How many records pass a test that only the first ones do. It is quickest if they are few.
+    pub fn count_while(&self, test: impl Fn(Record) -> bool) -> usize {
+        let (entries, mut reach) = (&self.run.entries()[self.range.clone()], 1);
+        let passes = |entry: &Entry| test(self.run.record(*entry));
+        while entries.get(reach - 1).is_some_and(passes) {
+            reach *= 2;
+        }
+        reach / 2 + entries[reach / 2..entries.len().min(reach - 1)].partition_point(passes)
     }
 
     /// Removes the first `count` records, or all if there are fewer, and gives them.
@@ -166,8 +246,14 @@ impl Batch {
     }
 
     #[inline]
-    pub fn iter(&self) -> impl Iterator<Item = Record<'_>> {
-        let entries = &self.run.entries()[self.range.clone()];
-        (0..entries.len()).map(move |at| self.run.visit(entries, at))
+    pub fn iter(&self) -> impl ExactSizeIterator<Item = Record<'_>> {
+        let (run, entries) = (&*self.run, &self.run.entries()[self.range.clone()]);
+        entries.iter().enumerate().map(
+            #[inline(always)]
+            move |(at, entry)| {
+                run.look_ahead(entries, at);
+                run.record(*entry)
+            },
+        )
     }
 }

@@ -4,6 +4,7 @@ use anyhow::{Result, ensure};
 use bstr::ByteSlice;
 use hashbrown::{HashMap, HashSet};
 
+use crate::base::bytes::{append_between, same_bytes};
 use crate::value::json::spell;
 
 /// As many as a spreadsheet holds. Every row has a cell for each, so ids used as keys would fill any disk.
@@ -15,6 +16,10 @@ const MAX_COLUMNS: usize = 16_384;
 pub struct Columns {
     numbers: HashMap<Box<[u8]>, usize>,
     columns: Vec<Column>,
+    /// The column that was last asked for.
+    latest: usize,
+    /// Room for a key.
+    key: Vec<u8>,
 }
 
 struct Column {
@@ -22,6 +27,8 @@ struct Column {
     /// The last row that had its path, and how often.
     row: Option<u64>,
     repetitions: i64,
+    /// The column that was last asked for after this one.
+    next: usize,
 }
 
 impl Columns {
@@ -29,17 +36,38 @@ impl Columns {
         self.columns.len()
     }
 
-    /// The column for the value at `path` in `row`. A repetition is left appended to the path.
-    pub(super) fn column_for(&mut self, path: &mut Vec<u8>, row: u64) -> Result<usize> {
-        let number = self.number(path)?;
+    /// The column for the field `name` under `path` in `row`.
+    #[inline(always)]
+    pub(super) fn column_for(&mut self, path: &[u8], name: &[u8], row: u64) -> Result<usize> {
+        let is_its = |key: &[u8]| match key.split_at_checked(path.len()) {
+            Some((outer, [own @ .., 0])) => same_bytes(own, name) && same_bytes(outer, path),
+            _ => false,
+        };
+        // Rows mostly repeat the order of their fields.
+        let number = match self.columns.get(self.latest) {
+            Some(&Column { next, .. }) if is_its(&self.columns[next].key) => next,
+            _ => self.find(path, name, None).inspect(|number| self.columns[self.latest].next = *number)?,
+        };
+        self.latest = number;
         let column = &mut self.columns[number];
         if column.row.replace(row) != Some(row) {
             column.repetitions = 0;
             return Ok(number);
         }
         column.repetitions += 1;
-        spell::integer(column.repetitions, path);
-        self.number(path)
+        let repetition = Some(column.repetitions);
+        self.find(path, name, repetition)
+    }
+
+    #[inline(never)]
+    fn find(&mut self, path: &[u8], name: &[u8], repetition: Option<i64>) -> Result<usize> {
+        let mut key = std::mem::take(&mut self.key);
+        path.clone_into(&mut key);
+        append_between([], name, [0], &mut key);
+        repetition.into_iter().for_each(|repetition| spell::integer(repetition, &mut key));
+        let number = self.number(&key);
+        self.key = key;
+        number
     }
 
     /// Adds the columns of `other`, and gives the number that each has here.
@@ -47,7 +75,6 @@ impl Columns {
         other.columns.iter().map(|column| self.number(&column.key)).collect()
     }
 
-    #[inline]
     fn number(&mut self, key: &[u8]) -> Result<usize> {
         if let Some(&number) = self.numbers.get(key) {
             return Ok(number);
@@ -57,7 +84,7 @@ impl Columns {
             "the result has more than {MAX_COLUMNS} columns; if ids are used as keys, $objectToArray makes them values"
         );
         self.numbers.insert(key.into(), self.count());
-        self.columns.push(Column { key: key.into(), row: None, repetitions: 0 });
+        self.columns.push(Column { key: key.into(), row: None, repetitions: 0, next: 0 });
         Ok(self.count() - 1)
     }
 

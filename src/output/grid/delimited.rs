@@ -4,15 +4,16 @@ use anyhow::Result;
 use bstr::ByteSlice;
 
 use super::{Cell, Columns, Kind, Separator, cells, rows, tabulate};
+use crate::base::bytes::append;
 use crate::base::terminal;
-use crate::exec::{Env, Spool, Stream};
+use crate::exec::{Env, Spool, Stream, Task};
 use crate::output::file::{Arrival, Destination};
 use crate::output::printer;
-use crate::value::{Arena, Document, Row, Value};
+use crate::value::{Arena, Batch, Document, Field, Pass, Row, Value};
 
 /// Keeps the rows until every column is known, and then lays them out in parallel.
 pub fn print_sheet(documents: Stream, delimiter: u8, header: bool, out: &Destination, env: Env) -> Result<()> {
-    let mut sheet = Sheet { delimiter, width: 0, on_terminal: out.terminal_width().is_some() };
+    let mut sheet = Sheet::new(delimiter, out.terminal_width().is_some());
     if out.arrival == Arrival::Followed {
         return print_growing_sheet(documents, sheet, header, out, env);
     }
@@ -24,15 +25,21 @@ pub fn print_sheet(documents: Stream, delimiter: u8, header: bool, out: &Destina
         out.write(&sheet.header(&columns))?;
     }
     // Streams carry documents, so each row travels as the only field of one.
-    let carried = Stream::each(env, 0..spool.block_count(), |at, emit| {
-        let mut arena = Arena::new();
-        rows(&spool.block(at)?).try_for_each(|row| {
+    let carry = |at, pass: Pass| {
+        let block = spool.block(at)?;
+        let (mut rows, mut arena) = (rows(&block).peekable(), Arena::new());
+        while rows.peek().is_some() {
             arena.reset();
-            emit(&Row::new(Document::of([("", Value::String(row))], &arena), &arena, env.bindings))
-        })
-    });
+            let carrier = |row| Document::new(arena.alloc([Field { name: b"", value: Value::String(row) }]));
+            Batch::offer_next(rows.by_ref().map(carrier), &arena, env.bindings, pass)?;
+        }
+        Ok(())
+    };
+    let carried = Stream::new((0..spool.block_count()).map(|at| Task::of_batches(env, move |pass| carry(at, pass))));
     printer::print(carried, out, env, |carrier: &Row, line: &mut Vec<u8>| {
-        sheet.write_line(carrier.document.get("").as_bytes().into_iter().flat_map(cells), carrier.arena, line);
+        if let Some(Field { value: Value::String(row), .. }) = carrier.document.iter().next() {
+            sheet.write_line(cells(row), carrier.arena, line);
+        }
         Ok(())
     })
 }
@@ -83,34 +90,67 @@ pub fn print_raw(documents: Stream, separator: &Separator, out: &Destination, en
     tabulate(documents, env, take, || out.tidy()).map(drop)
 }
 
+#[inline(always)]
 fn write_line<'a>(
-    cells: impl Iterator<Item = Cell<'a>>,
+    cells: impl Iterator<Item = Cell<'a>> + Clone,
     width: usize,
     delimiter: &[u8],
     arena: &Arena,
     out: &mut Vec<u8>,
     write_cell: impl Fn(Cell, &mut Vec<u8>),
 ) {
-    let slots = arena.alloc_slice_fill_copy(width, None);
-    cells.for_each(|cell| slots[cell.column] = Some(cell));
-    for (column, slot) in slots.iter().enumerate() {
-        if column > 0 {
-            delimiter.iter().for_each(|&byte| out.push(byte));
-        }
-        if let Some(cell) = slot {
-            write_cell(*cell, out);
-        }
+    // Most rows have their cells in the order of the columns.
+    let start = out.len();
+    if !write_in_order(cells.clone(), width, delimiter, out, &write_cell) {
+        out.truncate(start);
+        let slots = arena.alloc_slice_fill_copy(width, None);
+        cells.for_each(|cell| slots[cell.column] = Some(cell));
+        write_in_order(slots.iter().flatten().copied(), width, delimiter, out, &write_cell);
     }
     out.push(b'\n');
+}
+
+/// It gives up at a cell that is out of order.
+#[inline(always)]
+fn write_in_order<'a>(
+    cells: impl Iterator<Item = Cell<'a>>,
+    width: usize,
+    delimiter: &[u8],
+    out: &mut Vec<u8>,
+    write_cell: impl Fn(Cell, &mut Vec<u8>),
+) -> bool {
+    let delimit = |count: usize, out: &mut Vec<u8>| match delimiter {
+        [byte] if count == 1 => out.push(*byte),
+        [byte] => out.resize(out.len() + count, *byte),
+        _ => (0..count).for_each(|_| out.extend_from_slice(delimiter)),
+    };
+    let mut column = 0;
+    for cell in cells {
+        let Some(count) = cell.column.checked_sub(column) else { return false };
+        delimit(count, out);
+        write_cell(cell, out);
+        column = cell.column;
+    }
+    delimit(width.saturating_sub(column + 1), out);
+    true
 }
 
 struct Sheet {
     delimiter: u8,
     width: usize,
     on_terminal: bool,
+    /// For each byte, what it means for a cell that holds it.
+    traits: [u8; 256],
 }
 
+const IS_SPECIAL: u8 = 1;
+const IS_NO_ASCII: u8 = 2;
+
 impl Sheet {
+    fn new(delimiter: u8, on_terminal: bool) -> Self {
+        Self { delimiter, width: 0, on_terminal, traits: std::array::from_fn(|byte| traits(byte as u8, delimiter)) }
+    }
+
     fn header(&self, columns: &Columns) -> Vec<u8> {
         let (headings, mut line) = (columns.headings(), Vec::new());
         let cells = headings.iter().enumerate().map(|(column, text)| Cell { column, kind: Kind::Text, text });
@@ -118,7 +158,7 @@ impl Sheet {
         line
     }
 
-    fn write_line<'a>(&self, cells: impl Iterator<Item = Cell<'a>>, arena: &Arena, out: &mut Vec<u8>) {
+    fn write_line<'a>(&self, cells: impl Iterator<Item = Cell<'a>> + Clone, arena: &Arena, out: &mut Vec<u8>) {
         let start = out.len();
         write_line(cells, self.width, &[self.delimiter], arena, out, |cell, out| self.write_cell(cell, out));
         // Readers skip a blank line, and would lose the row.
@@ -130,34 +170,51 @@ impl Sheet {
         }
     }
 
-    fn write_cell(&self, cell: Cell, out: &mut Vec<u8>) {
-        match cell.kind {
-            Kind::Null => {}
-            Kind::Number => out.extend_from_slice(cell.text),
-            _ if cell.text.is_ascii() => self.write_text(cell.text, out),
-            _ => self.write_text(cell.text.to_str_lossy().as_bytes(), out),
+    #[inline(always)]
+    fn write_cell(&self, Cell { kind, text, .. }: Cell, out: &mut Vec<u8>) {
+        let found = match kind {
+            Kind::Null => return,
+            Kind::Number => return append(text, out),
+            Kind::Token => 0,
+            _ if text.len() < 32 => text.iter().fold(0, |found, &byte| found | self.traits[usize::from(byte)]),
+            // The compiler tests many bytes at once.
+            _ => text.iter().fold(0, |found, &byte| found | traits(byte, self.delimiter)),
+        };
+        match found & IS_NO_ASCII {
+            0 => write_text(text, found != 0, out),
+            _ => write_text(text.to_str_lossy().as_bytes(), found & IS_SPECIAL != 0, out),
         }
     }
+}
 
-    /// Quotes as in RFC 4180. An apostrophe goes before what a spreadsheet would run as a formula.
-    fn write_text(&self, text: &[u8], out: &mut Vec<u8>) {
-        let is_formula =
-            matches!(text, [b'\t' | b'\r', ..]) || matches!(text.trim_ascii_start(), [b'=' | b'+' | b'-' | b'@', ..]);
-        // Where the decimal mark is a comma, spreadsheets split at semicolons, and a formula could follow one.
-        let is_special = |byte: u8| (byte == self.delimiter) | (byte == b'"') | (byte == b';') | (byte < b' ');
-        let is_quoted = text.iter().fold(false, |found, &byte| found | is_special(byte));
-        out.extend(is_quoted.then_some(b'"'));
-        out.extend(is_formula.then_some(b'\''));
-        if is_quoted {
-            for &byte in text {
-                if byte == b'"' {
-                    out.push(byte);
-                }
-                out.push(byte);
-            }
-            out.push(b'"');
-        } else {
-            out.extend_from_slice(text);
-        }
+#[inline(always)]
+fn traits(byte: u8, delimiter: u8) -> u8 {
+    // Where the decimal mark is a comma, spreadsheets split at semicolons, and a formula could follow one.
+    let is_special = (byte == delimiter) | (byte == b'"') | (byte == b';') | (byte < b' ');
+    (u8::from(is_special) * IS_SPECIAL) | (u8::from(!byte.is_ascii()) * IS_NO_ASCII)
+}
+
+/// Quotes as in RFC 4180. An apostrophe goes before what a spreadsheet would run as a formula.
+#[inline(always)]
+fn write_text(text: &[u8], is_quoted: bool, out: &mut Vec<u8>) {
+    let is_formula =
+        matches!(text, [b'\t' | b'\r', ..]) || matches!(text.trim_ascii_start(), [b'=' | b'+' | b'-' | b'@', ..]);
+    if is_quoted {
+        out.push(b'"');
     }
+    if is_formula {
+        out.push(b'\'');
+    }
+    if !is_quoted {
+        return append(text, out);
+    }
+    // The room is all quotes, so doubling one is stepping over a byte, which needs no branch.
+    let mut end = out.len();
+    out.resize(end + 2 * text.len() + 1, b'"');
+    let room = &mut out[..];
+    for &byte in text {
+        room[end] = byte;
+        end += 1 + usize::from(byte == b'"');
+    }
+    out.truncate(end + 1);
 }

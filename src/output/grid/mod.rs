@@ -5,6 +5,7 @@ pub mod delimited;
 mod separator;
 pub mod table;
 
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Mutex, PoisonError};
 
 use anyhow::Result;
@@ -12,10 +13,11 @@ use anyhow::Result;
 pub use columns::Columns;
 pub use separator::Separator;
 
+use crate::base::bytes::{append, append_between};
 use crate::base::lock;
 use crate::exec::{Env, Sink, Stream};
 use crate::value::json::spell;
-use crate::value::{Document, Row, Value, json};
+use crate::value::{Document, Field, Row, Value, json};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Kind {
@@ -44,7 +46,8 @@ pub fn rows(mut bytes: &[u8]) -> impl Iterator<Item = &[u8]> {
     std::iter::from_fn(move || bytes.split_off(..u64::from_le_bytes(*bytes.first_chunk()?) as usize))
 }
 
-pub fn cells(row: &[u8]) -> impl Iterator<Item = Cell<'_>> {
+#[inline(always)]
+pub fn cells(row: &[u8]) -> impl Iterator<Item = Cell<'_>> + Clone {
     let mut rest = &row[ROW_HEADER..];
     std::iter::from_fn(move || {
         let header = Header::of(rest)?;
@@ -90,7 +93,8 @@ pub fn tabulate(
     take: impl FnMut(Vec<u8>, &Columns) -> Result<()> + Send,
     tidy: impl Fn() -> Result<()> + Sync,
 ) -> Result<Columns> {
-    let sink = Tabulator { state: Mutex::new((Columns::default(), take)), tidy, part_size: env.runtime.task_limit() };
+    let (state, most) = (Mutex::new((Columns::default(), take)), env.runtime.task_limit());
+    let sink = Tabulator { state, tidy, most, part_size: 0.into() };
     documents.drain(&sink, env)?;
     Ok(sink.state.into_inner().unwrap_or_else(PoisonError::into_inner).0)
 }
@@ -98,7 +102,9 @@ pub fn tabulate(
 struct Tabulator<T, U> {
     state: Mutex<(Columns, T)>,
     tidy: U,
-    part_size: usize,
+    /// The bytes at which a part is full, and those of the last one.
+    most: usize,
+    part_size: AtomicUsize,
 }
 
 /// Rows whose columns are numbered as this part met them.
@@ -113,7 +119,7 @@ impl<T: FnMut(Vec<u8>, &Columns) -> Result<()> + Send, U: Fn() -> Result<()> + S
     type Part = Part;
 
     fn start(&self) -> Part {
-        Part::default()
+        Part { rows: Vec::with_capacity(self.part_size.load(Relaxed) / 16 * 17), ..Part::default() }
     }
 
     fn push(&self, part: &mut Part, row: &Row, position: u64) -> Result<bool> {
@@ -122,10 +128,11 @@ impl<T: FnMut(Vec<u8>, &Columns) -> Result<()> + Send, U: Fn() -> Result<()> + S
         part.add_fields(row.document, position).inspect_err(|_| part.rows.truncate(start))?;
         let length = (part.rows.len() - start) as u64;
         part.rows[start..start + ROW_HEADER].copy_from_slice(&length.to_le_bytes());
-        Ok(part.rows.len() >= self.part_size)
+        Ok(part.rows.len() >= self.most)
     }
 
     fn commit(&self, mut part: Part) -> Result<()> {
+        self.part_size.store(part.rows.len().min(self.most), Relaxed);
         let (columns, take) = &mut *lock(&self.state);
         let numbers = columns.adopt(&part.columns)?;
         if !numbers.iter().copied().eq(0..numbers.len()) {
@@ -141,20 +148,21 @@ impl<T: FnMut(Vec<u8>, &Columns) -> Result<()> + Send, U: Fn() -> Result<()> + S
 
 impl Part {
     fn add_fields(&mut self, document: Document, row: u64) -> Result<()> {
-        let outer = self.path.len();
-        for field in document {
-            self.path.extend_from_slice(field.name);
-            self.path.push(0);
-            match field.value {
-                Value::Document(inner) if !inner.is_empty() => self.add_fields(inner, row)?,
+        for Field { name, value } in document {
+            match value {
+                Value::Document(inner) if !inner.is_empty() => {
+                    let outer = self.path.len();
+                    append_between([], name, [0], &mut self.path);
+                    self.add_fields(inner, row)?;
+                    self.path.truncate(outer);
+                }
                 value => {
-                    let (column, start) = (self.columns.column_for(&mut self.path, row)?, self.rows.len());
+                    let (column, start) = (self.columns.column_for(&self.path, name, row)?, self.rows.len());
                     self.rows.extend_from_slice(&[0; CELL_HEADER]);
                     let kind = write_bare(value, &mut self.rows);
                     Header::new(self.rows.len() - start, column, kind).put(&mut self.rows[start..]);
                 }
             }
-            self.path.truncate(outer);
         }
         Ok(())
     }
@@ -173,9 +181,10 @@ impl Part {
 }
 
 /// Appends the value as a person would write it, without quotes or wrappers.
+#[inline(always)]
 fn write_bare(value: Value, out: &mut Vec<u8>) -> Kind {
     match value {
-        Value::String(text) | Value::Symbol(text) | Value::Code(text) => out.extend_from_slice(text),
+        Value::String(text) | Value::Symbol(text) | Value::Code(text) => append(text, out),
         Value::Int(n) => spell::integer(n.into(), out),
         Value::Long(n) => spell::integer(n, out),
         Value::Double(x) => spell::double(x, out),

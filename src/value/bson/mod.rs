@@ -9,7 +9,7 @@ use bstr::ByteSlice;
 
 use elements::value_size;
 pub use elements::{Elements, head, size_rule};
-pub use tagged::{after_equal, equals_tagged, split_tagged, take_tagged};
+pub use tagged::{after_equal, equals_tagged, split_tagged, take_tagged, take_tagged_into};
 pub use write::{size, write_document, write_item, write_lent, write_snugly, write_tagged, write_value};
 
 use super::{Array, Binary, CodeWithScope, DbPointer, Decimal, Document, Field, MAX_DEPTH, Regex, Value};

@@ -7,6 +7,14 @@ use crate::value::{Collation, Value, equal};
 /// Takes a value off the front of `bytes`.
 #[inline(always)]
 pub fn take_tagged<'a>(bytes: &mut &'a [u8]) -> Value<'a> {
+    let mut value = Value::Missing;
+    take_tagged_into(bytes, &mut value);
+    value
+}
+
+/// As [`take_tagged`], to where the value is to stay. Copying one that was just written would stall the processor.
+#[inline(always)]
+pub fn take_tagged_into<'a: 'o, 'o>(bytes: &mut &'a [u8], out: &mut Value<'o>) {
     #[inline(always)]
     fn take<'a>(code: u8, bytes: &mut &'a [u8]) -> Value<'a> {
         let (value, rest) = bytes[1..].split_at(value_size(code, &bytes[1..]).unwrap_or(0));
@@ -15,11 +23,11 @@ pub fn take_tagged<'a>(bytes: &mut &'a [u8]) -> Value<'a> {
     }
     // A copy of the code for each common type spares a second choice between them.
     match bytes[0] {
-        1 => take(1, bytes),
-        2 => take(2, bytes),
-        10 => take(10, bytes),
-        16 => take(16, bytes),
-        code => take(code, bytes),
+        1 => *out = take(1, bytes),
+        2 => *out = take(2, bytes),
+        10 => *out = take(10, bytes),
+        16 => *out = take(16, bytes),
+        code => *out = take(code, bytes),
     }
 }
 

@@ -7,8 +7,8 @@ use base64::display::Base64Display;
 use base64::engine::general_purpose::STANDARD as BASE64;
 
 use crate::base::bytes::{append, fill};
-use crate::value::calendar::{DAY, Day};
 use crate::value::Binary;
+use crate::value::calendar::{DAY, Day};
 use crate::value::digits::ZEROS;
 
 /// The first instant whose year has five digits.
@@ -105,17 +105,16 @@ pub fn exported(x: f64, out: &mut Vec<u8>) {
 fn with_exponent(x: f64, out: &mut Vec<u8>) {
     let mut buffer = zmij::Buffer::new();
     let text = buffer.format_finite(x.abs());
-    let (mantissa, exponent) = text.split_once('e').unwrap_or((text, "0"));
-    let (whole, fraction) = mantissa.split_once('.').unwrap_or((mantissa, ""));
-    let digits = || whole.bytes().chain(fraction.bytes());
-    let zeros = digits().take_while(|&digit| digit == b'0').count();
-    let exponent = exponent.parse().unwrap_or(0) + whole.len() as i64 - zeros as i64 - 1;
+    let (mantissa, exponent) = text.split_at(text.bytes().rposition(|byte| byte == b'e').unwrap_or(text.len()));
+    let (mantissa, exponent) = (mantissa.as_bytes(), exponent.get(1..).and_then(|it| it.parse().ok()).unwrap_or(0));
+    let point = mantissa.iter().position(|&byte| byte == b'.').unwrap_or(mantissa.len());
+    let first = mantissa.iter().position(|&byte| byte > b'0').unwrap_or(0);
+    let exponent: i64 = exponent + point as i64 - first as i64 - i64::from(first < point);
 
     out.extend((x < 0.0).then_some(b'-'));
-    let mut significant = digits().skip(zeros);
-    out.extend(significant.next());
-    out.push(b'.');
-    out.extend(significant);
+    out.extend_from_slice(&[mantissa[first], b'.']);
+    append(mantissa.get(first + 1..point).unwrap_or_default(), out);
+    append(mantissa.get(point.max(first) + 1..).unwrap_or_default(), out);
     while out.pop_if(|last| *last == b'0').is_some() {}
     out.pop_if(|last| *last == b'.');
     out.extend_from_slice(if exponent < 0 { b"E-" } else { b"E+" });

@@ -8,8 +8,10 @@ use anyhow::{Result, anyhow, ensure};
 use super::group::Group;
 use super::sort::Sort;
 use super::{StageEntry, Stages};
+use crate::lang::accumulate::Accumulation;
 use crate::lang::expr::Expr;
 use crate::lang::plan::Compiler;
+use crate::value::key::exact_double;
 use crate::value::{Document, Spec, Value, compare, named};
 
 pub const STAGES: &[StageEntry] = &[
@@ -40,8 +42,13 @@ fn bucket(c: &mut Compiler, spec: Spec) -> Result<Stages> {
         ensure!(lower.rank() == upper.rank(), "the boundaries {lower} and {upper} are of different types");
         ensure!(compare(lower, upper, collation).is_lt(), "the boundaries must ascend, but {upper} follows {lower}");
     }
+    let doubles = boundaries.iter().map(|boundary| exact_double(boundary).filter(|x| !x.is_nan()));
+    let doubles = doubles.collect::<Option<Vec<_>>>().map(|doubles| &*doubles.leak());
     let lower_bound = move |value: Value| {
-        let passed = boundaries.partition_point(|boundary| compare(*boundary, value, collation).is_le());
+        let passed = match (doubles, exact_double(&value)) {
+            (Some(doubles), Some(x)) => doubles.partition_point(|boundary| *boundary <= x),
+            _ => boundaries.partition_point(|boundary| compare(*boundary, value, collation).is_le()),
+        };
         (1..boundaries.len()).contains(&passed).then(|| boundaries[passed - 1])
     };
     let default = Some(constant(c, default)?).filter(|default| !default.is_missing());
@@ -53,7 +60,12 @@ fn bucket(c: &mut Compiler, spec: Spec) -> Result<Stages> {
             .or(default)
             .ok_or_else(|| anyhow!("no bucket holds {}, and there is no default", value.describe()))
     });
-    group_and_sort(c, id, output)
+    let fields = outputs(c, output)?;
+    group_and_sort(
+        c,
+        id.with_kernel(move |[value], out| *out = lower_bound(*value).or(default).unwrap_or_default()),
+        fields,
+    )
 }
 
 fn constant(c: &mut Compiler, spec: Spec) -> Result<Spec> {
@@ -69,15 +81,20 @@ fn grouping_value(c: &mut Compiler, spec: Spec) -> Result<Expr> {
     c.expr(spec)
 }
 
+type Outputs = Vec<(&'static [u8], Accumulation)>;
+
 /// A missing `output` counts the documents.
-fn group_and_sort(c: &mut Compiler, id: Expr, output: Spec) -> Result<Stages> {
+fn outputs(c: &mut Compiler, output: Spec) -> Result<Outputs> {
     let one_field = |name: &'static str, value| Document::of([(name, value)], c.arena);
     let output = match output {
         Value::Missing => one_field("count", one_field("$sum", Value::Int(1)).into()),
         _ => output.as_document().ok_or_else(|| output.expected("a document of outputs"))?,
     };
     ensure!(output.get("_id").is_missing(), "an output cannot be named _id, which holds the bucket");
-    let by_id = one_field("_id", Value::Int(1));
-    let group = Group::new(id, c.accumulated_fields(output.iter())?, c.collation);
-    Ok(vec![Box::new(group), Box::new(Sort::new(c.sort_key(by_id.into())?))])
+    c.accumulated_fields(output.iter())
+}
+
+fn group_and_sort(c: &mut Compiler, id: Expr, fields: Outputs) -> Result<Stages> {
+    let by_id = c.sort_key(Value::document([("_id", Value::Int(1))], c.arena))?;
+    Ok(vec![Box::new(Group::new(id, fields, c.collation)), Box::new(Sort::new(by_id))])
 }

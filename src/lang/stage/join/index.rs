@@ -16,7 +16,7 @@ use smallvec::SmallVec;
 use super::ranges::{Ranges, reaches};
 use crate::base::lock;
 use crate::base::vector::prefetch_at;
-use crate::exec::{Batch, Env, Held, ROW_BITS, Record, Sorted, Sorter, SpillFile, Spool, Stream, Task};
+use crate::exec::{Env, Held, ROW_BITS, Record, Sorted, Sorter, SpillFile, Spool, Stream, Stretch, Task};
 use crate::value::{Arena, Collation, Document, OwnedValue, Row, Spec, Value, Variable, bson, equal, hash};
 
 /// What a document is filed under, or what a look-up asks for.
@@ -261,7 +261,7 @@ impl Index {
 /// The next records end to end, in a piece for each thread. None after the last.
 fn lay_out(sorted: &mut Sorted, env: Env) -> Result<Option<Vec<Vec<u8>>>> {
     let batches = sorted.take(env.threads).collect::<Result<Vec<_>>>()?;
-    let piece = |batch: &Batch| {
+    let piece = |batch: &Stretch| {
         let mut bytes = Vec::with_capacity(env.runtime.task_size());
         batch.iter().for_each(|record| bytes.extend_from_slice(record.bytes));
         bytes

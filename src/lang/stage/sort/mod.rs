@@ -8,7 +8,7 @@ use anyhow::Result;
 
 use super::{Changes, Distribution, Order, Stage, StageEntry, one};
 use crate::exec::{Env, Sorter, Stream};
-use crate::value::{Needs, Path, SortKey, bson};
+use crate::value::{Needs, Packing, Path, SortKey};
 
 pub const STAGES: &[StageEntry] = &[
     StageEntry::new(
@@ -32,28 +32,28 @@ pub struct Sort {
     key: SortKey,
     /// How many documents a later `$limit` takes.
     limit: Option<u64>,
+    packing: Packing,
 }
 
 impl Sort {
     pub fn new(key: SortKey) -> Self {
-        Self { key, limit: None }
+        Self { key, limit: None, packing: Packing::default() }
     }
 }
 
 impl Stage for Sort {
     fn run<'p>(&'p self, input: Stream<'p>, env: Env<'p>) -> Result<Stream<'p>> {
         let sorted = match self.limit {
-            Some(limit) => top::sort(input, |document, out| self.key.write(document, out), limit, env),
+            Some(limit) => top::sort(input, |document, out| self.key.write(document, out), &self.packing, limit, env),
             None => Sorter::sort(input, env, |row, position, records| {
-                let write_document = |out: &mut _| bson::write_document(row.document, out);
                 records.push(
                     row.position.map_or(position, u64::from),
                     |out| self.key.write(row.document, out),
-                    write_document,
+                    |out| self.packing.write(row.document, out),
                 )
             }),
         };
-        Ok(sorted?.into_documents(env))
+        Ok(sorted?.unpack(&self.packing, env))
     }
 
     fn changes(&self) -> Changes {
@@ -70,6 +70,7 @@ impl Stage for Sort {
 
     fn needs(&mut self, mut after: Needs) -> Needs {
         self.key.add_needs(&mut after);
+        self.packing = Packing::new(&after);
         after
     }
 

@@ -2,124 +2,136 @@
 //!
 //! Once that many are known, the last is a bar, and a document that does not beat it is never copied.
 
-use std::cmp::Ordering;
 use std::sync::Mutex;
 
 use anyhow::Result;
 
-use crate::base::bytes::compare_keys;
-use crate::base::{Shortlist, lock};
-use crate::exec::{Env, Held, Records, Sink, Sorted, Sorter, Stream};
-use crate::value::{Document, Row, bson};
+use crate::base::bytes::{append, compare_keys};
+use crate::base::lock;
+use crate::exec::{Env, Held, Record, Records, Sink, Sorted, Sorter, Stream};
+use crate::value::{Document, Packing, Row};
 
 /// The first `limit` documents in order, and perhaps some more.
 pub fn sort(
     input: Stream,
     key: impl Fn(Document, &mut Vec<u8>) -> Result<()> + Sync,
+    packing: &Packing,
     limit: u64,
     env: Env,
 ) -> Result<Sorted> {
-    let limit = usize::try_from(limit).unwrap_or(usize::MAX);
-    let best = Mutex::new((Leaders::new(limit), env.runtime.budget.hold(0)));
-    let sink = Top { key, limit, best, overflow: Sorter::new(env), env };
+    let limit = usize::try_from(limit).unwrap_or(usize::MAX).max(1);
+    let best = Mutex::new((Leaders::new(limit, None), env.runtime.budget.hold(0)));
+    let sink = Top { key, packing, best, overflow: Sorter::new(env), env };
     input.drain(&sink, env)?;
-    sink.overflow.add(lock(&sink.best).0.take()?)?;
+    let records = lock(&sink.best).0.take();
+    sink.overflow.add(records)?;
     sink.overflow.finish()
 }
 
 struct Top<'p, K> {
     key: K,
-    limit: usize,
+    packing: &'p Packing,
     best: Mutex<(Leaders, Held)>,
     /// Takes the leaders if they outgrow the budget.
     overflow: Sorter,
     env: Env<'p>,
 }
 
-struct Leader {
-    /// The sort key, then the document.
-    bytes: Box<[u8]>,
-    key_size: usize,
-    position: u64,
-}
-
-impl Leader {
-    fn rank(&self) -> (&[u8], u64) {
-        (&self.bytes[..self.key_size], self.position)
-    }
-
-    fn size(&self) -> usize {
-        2 * size_of::<Self>() + self.bytes.len()
-    }
-}
-
-#[inline]
-fn compare(a: (&[u8], u64), b: (&[u8], u64)) -> Ordering {
-    compare_keys(a.0, b.0).then(a.1.cmp(&b.1))
-}
-
+/// It holds up to twice its limit, so that sorting out the losers costs little for each.
 struct Leaders {
-    list: Shortlist<Leader>,
-    size: usize,
+    limit: usize,
+    records: Records,
+    count: usize,
+    /// The order that a newcomer has to beat.
+    bar: Option<Vec<u8>>,
 }
 
 impl Leaders {
-    fn new(limit: usize) -> Self {
-        Self { list: Shortlist::new(limit), size: 0 }
+    fn new(limit: usize, bar: Option<Vec<u8>>) -> Self {
+        Self { limit, records: Records::default(), count: 0, bar }
     }
 
-    fn bar(&self) -> Option<(&[u8], u64)> {
-        self.list.bar().map(Leader::rank)
+    #[inline(always)]
+    fn admits(&self, order: &[u8]) -> bool {
+        self.bar.as_ref().is_none_or(|bar| compare_keys(order, bar).is_lt())
     }
 
-    fn add(&mut self, leader: Leader) {
-        self.size += leader.size();
-        self.list.push(leader, |a, b| compare(a.rank(), b.rank())).for_each(|loser| self.size -= loser.size());
-    }
-
-    fn take(&mut self) -> Result<Records> {
-        let mut records = Records::with_room_for(std::mem::take(&mut self.size));
-        for Leader { bytes, key_size, position } in self.list.take() {
-            let (key, document) = bytes.split_at(key_size);
-            records.push(position, |out| out.extend_from_slice(key), |out| out.extend_from_slice(document))?;
+    /// After a record has been added.
+    #[inline]
+    fn count_one(&mut self) {
+        self.count += 1;
+        if self.count / 2 >= self.limit.max(16) {
+            self.prune();
         }
-        Ok(records)
+    }
+
+    fn prune(&mut self) {
+        if self.count <= self.limit {
+            return;
+        }
+        let start = |order: &[u8]| order.first_chunk().copied().map_or(0, u64::from_be_bytes);
+        let mut orders = Vec::with_capacity(self.count);
+        orders.extend(self.records.iter().map(|record| (start(record.order), record.order)));
+        let bar = self.bar.insert(orders.select_nth_unstable(self.limit - 1).1.1.to_vec());
+        let (bytes, mut read, mut written) = (&mut self.records.bytes, 0, 0);
+        self.count = 0;
+        while let Some(record) = Record::first_in(&bytes[read..]) {
+            let size = record.bytes.len();
+            if compare_keys(record.order, bar).is_le() {
+                bytes.copy_within(read..read + size, written);
+                (written, self.count) = (written + size, self.count + 1);
+            }
+            read += size;
+        }
+        bytes.truncate(written);
+    }
+
+    fn take(&mut self) -> Records {
+        self.prune();
+        self.count = 0;
+        std::mem::take(&mut self.records)
     }
 }
 
 impl<K: Fn(Document, &mut Vec<u8>) -> Result<()> + Sync> Sink for Top<'_, K> {
-    /// The task's leaders, the bar of earlier tasks, and room for a key.
-    type Part = (Leaders, Option<(Vec<u8>, u64)>, Vec<u8>);
+    /// The task's leaders, and room for an order.
+    type Part = (Leaders, Vec<u8>);
 
     fn start(&self) -> Self::Part {
-        let bar = lock(&self.best).0.bar().map(|(key, position)| (key.to_vec(), position));
-        (Leaders::new(self.limit), bar, Vec::new())
+        let (best, _) = &*lock(&self.best);
+        (Leaders::new(best.limit, best.bar.clone()), Vec::new())
     }
 
-    fn push(&self, (leaders, earlier, bytes): &mut Self::Part, row: &Row, position: u64) -> Result<bool> {
-        bytes.clear();
-        (self.key)(row.document, bytes)?;
-        let (key_size, position) = (bytes.len(), row.position.map_or(position, u64::from));
-        let bar = leaders.bar().or(earlier.as_ref().map(|(key, position)| (&key[..], *position)));
-        if bar.is_none_or(|bar| compare((bytes, position), bar).is_lt()) {
-            bson::write_document(row.document, bytes);
-            leaders.add(Leader { bytes: bytes[..].into(), key_size, position });
-            return Ok(leaders.size > self.env.runtime.task_limit());
+    #[inline]
+    fn push(&self, (leaders, order): &mut Self::Part, row: &Row, position: u64) -> Result<bool> {
+        order.clear();
+        (self.key)(row.document, order)?;
+        let (key_size, position) = (order.len(), row.position.map_or(position, u64::from));
+        order.extend_from_slice(&position.to_be_bytes());
+        if !leaders.admits(order) {
+            return Ok(false);
         }
-        Ok(false)
+        leaders.records.push(
+            position,
+            |out| append(&order[..key_size], out),
+            |out| self.packing.write(row.document, out),
+        )?;
+        leaders.count_one();
+        Ok(leaders.records.bytes.len() > self.env.runtime.task_limit())
     }
 
-    fn commit(&self, (mut part, ..): Self::Part) -> Result<()> {
+    fn commit(&self, (part, _): Self::Part) -> Result<()> {
         let (best, held) = &mut *lock(&self.best);
-        for leader in part.list.take() {
-            if best.bar().is_none_or(|bar| compare(leader.rank(), bar).is_lt()) {
-                best.add(leader);
+        for record in part.records.iter() {
+            if best.admits(record.order) {
+                best.records.bytes.extend_from_slice(record.bytes);
+                best.count_one();
             }
         }
-        held.set(2 * best.size);
-        if held.should_spill() || best.size > 1 << 30 {
+        held.set(best.records.bytes.capacity() + best.count * size_of::<(u64, &[u8])>());
+        if held.should_spill() || best.records.bytes.len() > 1 << 30 {
             held.set(0);
-            self.overflow.add(best.take()?)?;
+            self.overflow.add(best.take())?;
         }
         Ok(())
     }

@@ -126,10 +126,9 @@ impl Stage for Densify {
         Ok(Stream::each(env, partitions, move |rows, emit| self.emit(&rows?, extent, env, emit)))
     }
 
-    fn needs(&mut self, after: Needs) -> Needs {
-        self.layout.kept = after;
-        self.partition_by.iter().for_each(|path| self.layout.kept.add(&path.0));
-        self.layout.needs()
+    fn needs(&mut self, mut after: Needs) -> Needs {
+        self.partition_by.iter().for_each(|path| after.add(&path.0));
+        self.layout.needs(after)
     }
 }
 
@@ -154,14 +153,15 @@ impl Densify {
     }
 
     fn emit(&self, rows: &Rows, extent: Extent, env: Env, emit: Emit) -> Result<()> {
-        let (mut cursor, mut start) = (Cursor::default(), 0);
+        let (mut cursor, mut start, mut arena, packing) = (Cursor::default(), 0, Arena::new(), &self.layout.packing);
         let mut series = Series::new(self, extent, env, emit);
         for end in rows.partition_ends() {
             for index in std::mem::replace(&mut start, end)..end {
                 let entry = cursor.get(rows, index)?;
-                series.pass(entry.document(), self.check(entry.input(self.value))?)?;
+                arena.reset();
+                series.pass(packing.read(entry.packed(), &arena), self.check(entry.input(self.value))?)?;
             }
-            series.finish(cursor.get(rows, end - 1)?.document())?;
+            series.finish(packing.read(cursor.get(rows, end - 1)?.packed(), &arena))?;
         }
         Ok(())
     }

@@ -5,7 +5,7 @@ use anyhow::Result;
 use super::frame::{Bounds, Frame};
 use super::function::{Builder, Function, Spot, Walker, function};
 use super::partition::{Cursor, Input};
-use crate::base::bytes::same_bytes;
+use crate::base::bytes::{append, same_bytes};
 use crate::lang::accumulate::best::End;
 use crate::lang::accumulate::collect::List;
 use crate::lang::accumulate::{how_many, no_arguments};
@@ -42,7 +42,8 @@ impl Walker for Rank {
             self.rank = number;
         } else if place.is_first() || !same_bytes(place.entry.key(), &self.key) {
             self.rank = if self.ties == Ties::Share && !place.is_first() { self.rank + 1 } else { number };
-            place.entry.key().clone_into(&mut self.key);
+            self.key.clear();
+            append(place.entry.key(), &mut self.key);
         }
         Ok(Value::integer(self.rank as i64))
     }

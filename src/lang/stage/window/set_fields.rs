@@ -8,14 +8,17 @@ use bstr::ByteSlice;
 
 use super::OPERATORS;
 use super::function::{Builder, Function, Spot, Walker};
-use super::partition::{Cursor, Layout, Partitions, Rows};
+use super::partition::{Layout, Page, Partitions, Rows};
+use crate::base::bytes::same_name;
 use crate::base::error::{Mark, blame_operator};
-use crate::exec::{Emit, Env, Stream, Task};
+use crate::exec::{Env, Stream, Task};
 use crate::lang::expr::Expr;
 use crate::lang::plan::Compiler;
 use crate::lang::stage::reshape::set_path;
 use crate::lang::stage::{Distribution, Stage, Stages, one};
-use crate::value::{Arena, Collation, Field, Needs, Path, Row, SortKey, Spec, Value, bson, key, named};
+use crate::value::{
+    Arena, Batch, Collation, Document, Field, Needs, Pass, Path, Row, SortKey, Spec, Value, bson, key, named,
+};
 
 pub struct SetWindowFields {
     partition_by: PartitionKey,
@@ -28,9 +31,14 @@ pub struct PartitionKey(Expr, Collation);
 
 impl PartitionKey {
     /// Appends bytes that are equal within a partition, and sort as the partitions come out.
-    #[inline]
+    #[inline(always)]
     pub fn write(&self, row: &Row, out: &mut Vec<u8>) -> Result<()> {
-        check_partition(self.0.eval(row)?).map(|value| key::write(value, self.1, out))
+        let mut room = Value::Missing;
+        match self.0.lend(row, &mut room)? {
+            value @ (Value::Missing | Value::Array(_)) => key::write(check_partition(*value)?, self.1, out),
+            value => key::write_directed(value, false, self.1, out),
+        }
+        Ok(())
     }
 }
 
@@ -97,18 +105,35 @@ impl SetWindowFields {
         !self.outputs.is_empty()
     }
 
-    /// Emits the documents of `chunk` with their outputs set.
-    fn emit(&self, chunk: Chunk, env: Env, emit: Emit) -> Result<()> {
-        let (mut values, mut cursor, mut arena) = (&chunk.values[..], Cursor::default(), Arena::new());
-        for index in chunk.range {
+    /// Passes on the documents of `chunk` with their outputs set.
+    fn emit(&self, Chunk { page, mut range, values, outcome }: Chunk, env: Env, pass: Pass) -> Result<()> {
+        let (mut values, mut arena) = (&values[..], Arena::new());
+        while !range.is_empty() {
             arena.reset();
-            let mut document = cursor.get(&chunk.rows, index)?.document();
-            for Output { path, .. } in &self.outputs {
-                document = set_path(document, path, bson::take_tagged(&mut values), &arena);
-            }
-            emit(&Row::new(document, &arena, env.bindings))?;
+            let documents = range.by_ref().map(|index| self.complete(page.get(index).packed(), &mut values, &arena));
+            Batch::offer_next(documents, &arena, env.bindings, pass)?;
         }
-        chunk.outcome
+        outcome
+    }
+
+    /// The document, with outputs that are taken off the front of `values`.
+    #[inline(always)]
+    fn complete<'a, 'v: 'a>(&self, packed: &'a [u8], values: &mut &'v [u8], arena: &'a Arena) -> Document<'a> {
+        let mut fields = self.layout.packing.read_fields(packed, self.outputs.len(), arena);
+        for Output { path, .. } in &self.outputs {
+            let name = path.0[0];
+            let field = match fields.items().iter().position(|field| same_name(field.name, name)) {
+                Some(at) => &mut fields.items_mut()[at],
+                None => fields.push(Field { name, value: Value::Missing }),
+            };
+            if path.0.len() == 1 {
+                bson::take_tagged_into(values, &mut field.value);
+            } else {
+                let alone = Document::new(arena.alloc([*field]));
+                field.value = set_path(alone, path, bson::take_tagged(values), arena).get(name);
+            }
+        }
+        Document::new(fields.finish())
     }
 }
 
@@ -141,8 +166,7 @@ impl Stage for SetWindowFields {
                 after.add_under(&path.0, Needs::default());
             }
         }
-        self.layout.kept = after;
-        let mut needs = self.layout.needs();
+        let mut needs = self.layout.needs(after);
         self.partition_by.0.add_needs(&mut needs);
         self.sort_by.iter().for_each(|sort_by| sort_by.add_needs(&mut needs));
         needs
@@ -165,15 +189,15 @@ impl<'p> Iterator for Tasks<'p> {
         let (stage, env, step) = (self.stage, self.env, self.partitions.step);
         loop {
             if let Some(chunk) = self.shared.as_mut().and_then(Walk::next) {
-                return Some(Task::new(env, move |emit| stage.emit(chunk, env, emit)));
+                return Some(Task::of_batches(env, move |pass| stage.emit(chunk, env, pass)));
             }
             self.shared = None;
-            let walk = move |rows| Walk::new(stage, rows, step, env.runtime.task_size());
+            let walk = move |rows| Walk::new(stage, rows, env.runtime.task_size());
             match self.partitions.next()? {
-                Ok(rows) if rows.count() > 4 * step => self.shared = Some(walk(rows)),
+                Ok(rows) if rows.count() > 16 * step => self.shared = Some(walk(rows)),
                 rows => {
-                    return Some(Task::new(env, move |emit| {
-                        walk(rows?).try_for_each(|chunk| stage.emit(chunk, env, emit))
+                    return Some(Task::of_batches(env, move |pass| {
+                        walk(rows?).try_for_each(|chunk| stage.emit(chunk, env, pass))
                     }));
                 }
             }
@@ -183,7 +207,7 @@ impl<'p> Iterator for Tasks<'p> {
 
 /// The outputs of some consecutive documents, tagged, and then the error that ended the walk, if one did.
 struct Chunk {
-    rows: Arc<Rows>,
+    page: Arc<Page>,
     range: Range<usize>,
     values: Vec<u8>,
     outcome: Result<()>,
@@ -191,38 +215,38 @@ struct Chunk {
 
 /// One pass of every operator over some partitions.
 struct Walk {
-    rows: Arc<Rows>,
+    rows: Rows,
     walkers: Vec<(Box<dyn Walker>, &'static str)>,
-    cursor: Cursor,
     /// The next document, its partition, and where the later partitions end.
     index: usize,
     partition: Range<usize>,
     ends: std::vec::IntoIter<usize>,
-    /// The most documents and bytes in a chunk.
-    step: usize,
+    /// The most bytes of outputs in a chunk.
     size: usize,
 }
 
 impl Walk {
-    fn new(stage: &SetWindowFields, rows: Rows, step: usize, size: usize) -> Self {
+    fn new(stage: &SetWindowFields, rows: Rows, size: usize) -> Self {
         let walkers = stage.outputs.iter().map(|output| ((output.function)(), output.operator)).collect();
         let ends = rows.partition_ends().into_iter();
-        Self { rows: Arc::new(rows), walkers, cursor: Cursor::default(), index: 0, partition: 0..0, ends, step, size }
+        Self { rows, walkers, index: 0, partition: 0..0, ends, size }
     }
 
-    fn advance_to(&mut self, end: usize, values: &mut Vec<u8>) -> Result<()> {
-        let mut arena = Arena::new();
+    /// Goes on to the end of a page, or until `chunk` is full.
+    fn advance(&mut self, Chunk { page, values, .. }: &mut Chunk) -> Result<()> {
+        *page = self.rows.page(self.index)?;
+        let (end, mut arena) = (page.range().end, Arena::new());
         while self.index < end && values.len() < self.size {
             if self.index == self.partition.end {
                 self.partition = self.index..self.ends.next().unwrap_or(end);
             }
-            let entry = self.cursor.get(&self.rows, self.index)?;
+            let entry = page.get(self.index);
             let place = Spot { rows: &self.rows, partition: self.partition.clone(), index: self.index, entry };
             for (walker, operator) in &mut self.walkers {
-                bson::write_tagged(
-                    walker.value(&place, &arena).map_err(|error| blame_operator(error, operator))?,
-                    values,
-                );
+                match walker.value(&place, &arena) {
+                    Ok(ref value) => bson::write_lent(value, values),
+                    Err(error) => return Err(blame_operator(error, operator)),
+                }
             }
             arena.reset();
             self.index += 1;
@@ -235,12 +259,16 @@ impl Iterator for Walk {
     type Item = Chunk;
 
     fn next(&mut self) -> Option<Chunk> {
-        let (start, count, mut values) = (self.index, self.rows.count(), Vec::new());
-        let outcome = (start < count).then(|| self.advance_to(count.min(start + self.step), &mut values))?;
-        let range = start..self.index;
-        if outcome.is_err() {
+        let (start, count) = (self.index, self.rows.count());
+        if start == count {
+            return None;
+        }
+        let mut chunk = Chunk { page: Arc::default(), range: 0..0, values: Vec::new(), outcome: Ok(()) };
+        chunk.outcome = self.advance(&mut chunk);
+        chunk.range = start..self.index;
+        if chunk.outcome.is_err() {
             self.index = count;
         }
-        Some(Chunk { rows: Arc::clone(&self.rows), range, values, outcome })
+        Some(chunk)
     }
 }

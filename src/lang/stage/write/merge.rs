@@ -11,7 +11,7 @@ use super::target::Target;
 use super::unique::describe_in;
 use super::update::WhenMatched;
 use crate::base::error::Mark;
-use crate::exec::{Batch, Env, Record, Records, Sorted, Sorter, Stream};
+use crate::exec::{Env, Record, Records, Sorted, Sorter, Stream, Stretch};
 use crate::value::{Arena, Collation, Document, Path, Spec, Value, bson, key, named};
 
 use crate::lang::plan::Compiler;
@@ -183,7 +183,7 @@ impl Merge {
 /// A sorted side, one record at a time.
 struct Cursor {
     rest: Sorted,
-    batch: Option<Batch>,
+    batch: Option<Stretch>,
     at: usize,
 }
 
@@ -198,6 +198,7 @@ impl Cursor {
 
     fn advance(&mut self) -> Result<()> {
         self.at += 1;
+        self.batch.iter().for_each(|batch| batch.look_ahead(self.at));
         if self.batch.as_ref().is_some_and(|batch| self.at == batch.len()) {
             (self.batch, self.at) = (self.rest.next().transpose()?, 0);
         }
