@@ -47,7 +47,7 @@ complete -c dumpq -n "__fish_dumpq_needs_command" -l out-dir -d 'Where $out and 
 complete -c dumpq -n "__fish_dumpq_needs_command" -s j -l threads -d 'How many threads to use [default: one per core]' -r
 complete -c dumpq -n "__fish_dumpq_needs_command" -l memory -d 'The memory above which work spills to disk, as in 256M [default: half of what is allowed]' -r
 complete -c dumpq -n "__fish_dumpq_needs_command" -l temp-dir -d 'Where work spills [default: $TMPDIR]' -r -F
-complete -c dumpq -n "__fish_dumpq_needs_command" -l index-dir -d 'Where indexes are written and looked for [default: beside their inputs]' -r -F
+complete -c dumpq -n "__fish_dumpq_needs_command" -l index-dir -d 'Where indexes are written and looked for [default: $DUMPQ_INDEX_DIR, or beside their inputs]' -r -F
 complete -c dumpq -n "__fish_dumpq_needs_command" -l task-size -d 'Cut the input into tasks of this size, to test that results do not depend on it' -r
 complete -c dumpq -n "__fish_dumpq_needs_command" -l spark -d 'Run on a Spark cluster, such as spark://host:7077, yarn or \'local[4]\'' -r
 complete -c dumpq -n "__fish_dumpq_needs_command" -l spark-conf -d 'A setting for Spark, as in spark.executor.cores=4' -r
@@ -90,7 +90,7 @@ complete -c dumpq -n "__fish_dumpq_using_subcommand ls" -l out-dir -d 'Where $ou
 complete -c dumpq -n "__fish_dumpq_using_subcommand ls" -s j -l threads -d 'How many threads to use [default: one per core]' -r
 complete -c dumpq -n "__fish_dumpq_using_subcommand ls" -l memory -d 'The memory above which work spills to disk, as in 256M [default: half of what is allowed]' -r
 complete -c dumpq -n "__fish_dumpq_using_subcommand ls" -l temp-dir -d 'Where work spills [default: $TMPDIR]' -r -F
-complete -c dumpq -n "__fish_dumpq_using_subcommand ls" -l index-dir -d 'Where indexes are written and looked for [default: beside their inputs]' -r -F
+complete -c dumpq -n "__fish_dumpq_using_subcommand ls" -l index-dir -d 'Where indexes are written and looked for [default: $DUMPQ_INDEX_DIR, or beside their inputs]' -r -F
 complete -c dumpq -n "__fish_dumpq_using_subcommand ls" -l task-size -d 'Cut the input into tasks of this size, to test that results do not depend on it' -r
 complete -c dumpq -n "__fish_dumpq_using_subcommand ls" -l pretty -d 'Indent JSON'
 complete -c dumpq -n "__fish_dumpq_using_subcommand ls" -l array -d 'Wrap JSON in one array'
@@ -118,7 +118,7 @@ complete -c dumpq -n "__fish_dumpq_using_subcommand schema" -l out-dir -d 'Where
 complete -c dumpq -n "__fish_dumpq_using_subcommand schema" -s j -l threads -d 'How many threads to use [default: one per core]' -r
 complete -c dumpq -n "__fish_dumpq_using_subcommand schema" -l memory -d 'The memory above which work spills to disk, as in 256M [default: half of what is allowed]' -r
 complete -c dumpq -n "__fish_dumpq_using_subcommand schema" -l temp-dir -d 'Where work spills [default: $TMPDIR]' -r -F
-complete -c dumpq -n "__fish_dumpq_using_subcommand schema" -l index-dir -d 'Where indexes are written and looked for [default: beside their inputs]' -r -F
+complete -c dumpq -n "__fish_dumpq_using_subcommand schema" -l index-dir -d 'Where indexes are written and looked for [default: $DUMPQ_INDEX_DIR, or beside their inputs]' -r -F
 complete -c dumpq -n "__fish_dumpq_using_subcommand schema" -l task-size -d 'Cut the input into tasks of this size, to test that results do not depend on it' -r
 complete -c dumpq -n "__fish_dumpq_using_subcommand schema" -l pretty -d 'Indent JSON'
 complete -c dumpq -n "__fish_dumpq_using_subcommand schema" -l array -d 'Wrap JSON in one array'
@@ -146,7 +146,7 @@ complete -c dumpq -n "__fish_dumpq_using_subcommand verify" -l out-dir -d 'Where
 complete -c dumpq -n "__fish_dumpq_using_subcommand verify" -s j -l threads -d 'How many threads to use [default: one per core]' -r
 complete -c dumpq -n "__fish_dumpq_using_subcommand verify" -l memory -d 'The memory above which work spills to disk, as in 256M [default: half of what is allowed]' -r
 complete -c dumpq -n "__fish_dumpq_using_subcommand verify" -l temp-dir -d 'Where work spills [default: $TMPDIR]' -r -F
-complete -c dumpq -n "__fish_dumpq_using_subcommand verify" -l index-dir -d 'Where indexes are written and looked for [default: beside their inputs]' -r -F
+complete -c dumpq -n "__fish_dumpq_using_subcommand verify" -l index-dir -d 'Where indexes are written and looked for [default: $DUMPQ_INDEX_DIR, or beside their inputs]' -r -F
 complete -c dumpq -n "__fish_dumpq_using_subcommand verify" -l task-size -d 'Cut the input into tasks of this size, to test that results do not depend on it' -r
 complete -c dumpq -n "__fish_dumpq_using_subcommand verify" -l pretty -d 'Indent JSON'
 complete -c dumpq -n "__fish_dumpq_using_subcommand verify" -l array -d 'Wrap JSON in one array'
@@ -176,7 +176,7 @@ complete -c dumpq -n "__fish_dumpq_using_subcommand index" -l out-dir -d 'Where 
 complete -c dumpq -n "__fish_dumpq_using_subcommand index" -s j -l threads -d 'How many threads to use [default: one per core]' -r
 complete -c dumpq -n "__fish_dumpq_using_subcommand index" -l memory -d 'The memory above which work spills to disk, as in 256M [default: half of what is allowed]' -r
 complete -c dumpq -n "__fish_dumpq_using_subcommand index" -l temp-dir -d 'Where work spills [default: $TMPDIR]' -r -F
-complete -c dumpq -n "__fish_dumpq_using_subcommand index" -l index-dir -d 'Where indexes are written and looked for [default: beside their inputs]' -r -F
+complete -c dumpq -n "__fish_dumpq_using_subcommand index" -l index-dir -d 'Where indexes are written and looked for [default: $DUMPQ_INDEX_DIR, or beside their inputs]' -r -F
 complete -c dumpq -n "__fish_dumpq_using_subcommand index" -l task-size -d 'Cut the input into tasks of this size, to test that results do not depend on it' -r
 complete -c dumpq -n "__fish_dumpq_using_subcommand index" -l pretty -d 'Indent JSON'
 complete -c dumpq -n "__fish_dumpq_using_subcommand index" -l array -d 'Wrap JSON in one array'
@@ -213,7 +213,7 @@ complete -c dumpq -n "__fish_dumpq_using_subcommand map-reduce" -l out-dir -d 'W
 complete -c dumpq -n "__fish_dumpq_using_subcommand map-reduce" -s j -l threads -d 'How many threads to use [default: one per core]' -r
 complete -c dumpq -n "__fish_dumpq_using_subcommand map-reduce" -l memory -d 'The memory above which work spills to disk, as in 256M [default: half of what is allowed]' -r
 complete -c dumpq -n "__fish_dumpq_using_subcommand map-reduce" -l temp-dir -d 'Where work spills [default: $TMPDIR]' -r -F
-complete -c dumpq -n "__fish_dumpq_using_subcommand map-reduce" -l index-dir -d 'Where indexes are written and looked for [default: beside their inputs]' -r -F
+complete -c dumpq -n "__fish_dumpq_using_subcommand map-reduce" -l index-dir -d 'Where indexes are written and looked for [default: $DUMPQ_INDEX_DIR, or beside their inputs]' -r -F
 complete -c dumpq -n "__fish_dumpq_using_subcommand map-reduce" -l task-size -d 'Cut the input into tasks of this size, to test that results do not depend on it' -r
 complete -c dumpq -n "__fish_dumpq_using_subcommand map-reduce" -l spark -d 'Run on a Spark cluster, such as spark://host:7077, yarn or \'local[4]\'' -r
 complete -c dumpq -n "__fish_dumpq_using_subcommand map-reduce" -l spark-conf -d 'A setting for Spark, as in spark.executor.cores=4' -r

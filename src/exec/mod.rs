@@ -49,8 +49,8 @@ pub struct Options {
     /// Go on past damaged documents, and say how many and where
     #[arg(long)]
     pub skip_invalid: bool,
-    /// Where indexes are written and looked for [default: beside their inputs]
-    #[arg(long, value_name = "DIR", env = "DUMPQ_INDEX_DIR", hide_env_values = true)]
+    /// Where indexes are written and looked for [default: $DUMPQ_INDEX_DIR, or beside their inputs]
+    #[arg(long, value_name = "DIR")]
     pub index_dir: Option<PathBuf>,
     /// Read the input as if it had no index
     #[arg(long)]
@@ -95,6 +95,11 @@ impl Runtime {
 
     pub fn temp_dir(&self) -> PathBuf {
         self.options.temp_dir.clone().unwrap_or_else(std::env::temp_dir)
+    }
+
+    pub fn index_dir(&self) -> Option<PathBuf> {
+        let by_variable = || std::env::var_os("DUMPQ_INDEX_DIR").filter(|path| !path.is_empty()).map(PathBuf::from);
+        self.options.index_dir.clone().or_else(by_variable)
     }
 
     /// The most bytes that one task should read or hold.

@@ -7,7 +7,7 @@ use std::io::{self, BufRead, BufReader};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, SystemTime};
 
 use anyhow::{Error, Result, ensure};
@@ -64,10 +64,10 @@ pub fn location(input: &Path, folder: Option<&Path>) -> io::Result<PathBuf> {
 /// The indexes that the run may use for `input`, be they current or not.
 pub(super) fn candidates(input: &Path, runtime: &Runtime) -> impl Iterator<Item = PathBuf> {
     let options = &runtime.options;
-    let folders = options.index_dir.as_deref().map(Some).into_iter().chain([None]);
+    let folders = runtime.index_dir().map(Some).into_iter().chain([None]);
     // Whoever expects damage should be told of all that there is now.
     let folders = folders.filter(|_| !options.no_index && !options.skip_invalid);
-    folders.filter_map(move |folder| location(input, folder).ok()).filter(|path| path.is_file())
+    folders.filter_map(move |folder| location(input, folder.as_deref()).ok()).filter(|path| path.is_file())
 }
 
 pub fn exists(input: &Path, runtime: &Runtime) -> bool {
@@ -83,7 +83,7 @@ pub(super) fn open(
     input: &File,
     is_worth_it: impl Fn(Packing) -> bool,
     runtime: &Runtime,
-) -> Result<Option<(Reader, Contents)>> {
+) -> Result<Option<(Reader, Arc<Contents>)>> {
     let now = input.metadata()?;
     let key = (path.to_owned(), Stamp::of(&now));
     let verdict = lock(&IS_USABLE).get(&key).copied();

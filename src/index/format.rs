@@ -5,12 +5,14 @@
 use std::collections::BTreeMap;
 use std::fs::File;
 use std::os::unix::fs::FileExt;
+use std::sync::{Arc, Mutex};
 
 use anyhow::{Result, ensure};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::Stamp;
+use crate::base::lock;
 use crate::value::MAX_SIZE;
 
 const MAGIC: &[u8; 8] = b"DUMPQIDX";
@@ -29,7 +31,7 @@ pub fn checksum(bytes: &[u8]) -> u64 {
 }
 
 /// The offset, length and checksum of some bytes of the index.
-#[derive(Clone, Copy, Serialize, Deserialize)]
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub struct Part(u64, u64, u64);
 
 /// The root.
@@ -49,7 +51,7 @@ pub struct Packing {
     pub text: bool,
 }
 
-#[derive(Default, Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Listed {
     /// Both are empty unless the input is an archive.
     pub db: String,
@@ -147,7 +149,20 @@ impl Reader {
         Ok(Self { size: file.metadata()?.len(), file })
     }
 
-    pub fn contents(&self) -> Result<Contents> {
+    /// With its collections in the order of their names.
+    pub fn contents(&self) -> Result<Arc<Contents>> {
+        /// Each of an archive's many collections asks for the same.
+        static LAST: Mutex<Option<(Part, Arc<Contents>)>> = Mutex::new(None);
+        let (root, last) = (self.root()?, &mut *lock(&LAST));
+        if let Some((_, contents)) = last.as_ref().filter(|(known, _)| *known == root) {
+            return Ok(Arc::clone(contents));
+        }
+        let mut contents: Contents = self.json(root)?;
+        contents.collections.sort_by(|a, b| (&a.db, &a.name).cmp(&(&b.db, &b.name)));
+        Ok(Arc::clone(&last.insert((root, contents.into())).1))
+    }
+
+    fn root(&self) -> Result<Part> {
         let (mut head, mut root) = ([0; 12], [[0; 8]; 3]);
         ensure!(self.size >= (head.len() + size_of_val(&root)) as u64, DAMAGED);
         self.file.read_exact_at(&mut head, 0)?;
@@ -158,7 +173,7 @@ impl Reader {
         let at = self.size - size_of_val(&root) as u64;
         self.file.read_exact_at(root.as_flattened_mut(), at)?;
         let [at, size, sum] = root.map(u64::from_le_bytes);
-        self.json(Part(at, size, sum))
+        Ok(Part(at, size, sum))
     }
 
     pub fn bytes(&self, Part(at, size, sum): Part) -> Result<Vec<u8>> {

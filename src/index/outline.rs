@@ -236,10 +236,9 @@ impl Node {
     #[inline(always)]
     fn include_text(&mut self, text: &[u8]) {
         self.kinds |= TEXT;
-        // Strings mostly differ early, which a call to compare bytes would be slow to find.
         match &mut self.texts {
-            Some((_, most)) if text.iter().gt(most.iter()) => text.clone_into(most),
-            Some((least, _)) if text.iter().lt(least.iter()) => text.clone_into(least),
+            Some((_, most)) if precedes(most, text) => text.clone_into(most),
+            Some((least, _)) if precedes(text, least) => text.clone_into(least),
             Some(_) => {}
             None => self.texts = Some((text.to_vec(), text.to_vec())),
         }
@@ -251,6 +250,15 @@ impl Node {
             Some((Value::String(least), Value::string(most, arena)))
         });
         Bounds { kinds: self.kinds, ranges: self.ranges.iter().copied().chain(texts).collect() }
+    }
+}
+
+/// Strings mostly differ early, which a call to compare bytes would be slow to find.
+#[inline(always)]
+fn precedes(a: &[u8], b: &[u8]) -> bool {
+    match (a.first_chunk(), b.first_chunk()) {
+        (Some(a), Some(b)) if a != b => u64::from_be_bytes(*a) < u64::from_be_bytes(*b),
+        _ => a.iter().lt(b),
     }
 }
 

@@ -42,8 +42,9 @@ impl Index {
             let input = File::open(&home.path).ok()?;
             let open = || {
                 let Some((reader, contents)) = find::open(&path, &input, &is_worth, runtime)? else { return Ok(None) };
-                let is_it = |listed: &Listed| (&listed.db, &listed.name) == (&home.names.0, &home.names.1);
-                Ok(Some((reader, contents.collections.into_iter().find(is_it).context(DAMAGED)?, contents.packing)))
+                let (all, (db, name)) = (&contents.collections, &home.names);
+                let found = all.binary_search_by_key(&(db, name), |listed| (&listed.db, &listed.name));
+                Ok(Some((reader, all[found.ok().context(DAMAGED)?].clone(), contents.packing)))
             };
             let (reader, listed, packing) =
                 open().inspect_err(|why| find::give_up(&path, &input, why, runtime)).ok()??;

@@ -79,11 +79,11 @@ pub fn run(session: &Session, options: &Options) -> Result<()> {
 }
 
 fn write(homes: &[Home], options: &Options, session: &Session) -> Result<(PathBuf, Indexed)> {
-    let (input, folder) = (&homes[0].path, session.env.runtime.options.index_dir.as_deref());
-    if let Some(folder) = folder {
+    let (input, folder) = (&homes[0].path, session.env.runtime.index_dir());
+    if let Some(folder) = &folder {
         create_directories(folder).with_context(|| format!("cannot create {}", folder.display())).usage()?;
     }
-    let path = index::location(input, folder)?;
+    let path = index::location(input, folder.as_deref())?;
     // The input may owe its privacy to the folders that it lies in.
     let model: Option<&Path> = (folder.is_none() && !input.is_symlink()).then_some(input);
     let advice = if folder.is_none() { "--index-dir names another place for it" } else { "in --index-dir" };

@@ -20,8 +20,9 @@ print_nothing!(Unfit);
 pub struct Unpacked {
     reader: Reader,
     pub packing: Packing,
-    /// What has been read and not yet taken, and where that starts.
-    pub buffer: Vec<u8>,
+    /// What has been read, and how much of that has been taken. The rest starts at `at`.
+    buffer: Vec<u8>,
+    taken: usize,
     pub at: u64,
     /// The offset from which messages count.
     pub origin: u64,
@@ -51,7 +52,7 @@ impl Unpacked {
             let reader =
                 if gzip { Reader::Gzip(Recorder::new(stored, block_size)?.into()) } else { Reader::Plain(stored) };
             let packing = Packing { gzip, text };
-            let mut new = Self { reader, packing, buffer: Vec::new(), at: 0, origin: 0, has_ended: false };
+            let mut new = Self { reader, packing, buffer: Vec::new(), taken: 0, at: 0, origin: 0, has_ended: false };
             new.fill(MARK.len() + head.len())?;
             io::Result::Ok(new)
         };
@@ -61,7 +62,8 @@ impl Unpacked {
             new.origin = if text && new.buffer.starts_with(MARK) { MARK.len() as u64 } else { 0 };
         }
         new.take(start.unwrap_or(new.origin as usize));
-        if !new.buffer.starts_with(&head) || start.is_none() && head.is_empty() && !new.buffer.is_empty() {
+        let found = new.fill(head.len())?;
+        if !found.starts_with(&head) || start.is_none() && head.is_empty() && !found.is_empty() {
             return Err(anyhow!("only BSON, UTF-8 text and archives can be, plain or gzipped once").context(Unfit));
         }
         new.take(if home.is_archive() { head.len() } else { 0 });
@@ -71,21 +73,30 @@ impl Unpacked {
     /// All that is buffered, which is `least` bytes or more unless the file ends first.
     #[inline]
     pub fn fill(&mut self, least: usize) -> io::Result<&[u8]> {
-        if self.buffer.len() < least && !self.has_ended {
-            let wanted = (least - self.buffer.len()).max(64 << 10);
-            let reader: &mut dyn Read = match &mut self.reader {
-                Reader::Plain(reader) => reader,
-                Reader::Gzip(reader) => reader,
-            };
-            self.buffer.reserve(wanted);
-            self.has_ended = reader.take(wanted as u64).read_to_end(&mut self.buffer)? < wanted;
+        if self.buffer.len() - self.taken < least && !self.has_ended {
+            self.read_on(least)?;
         }
-        Ok(&self.buffer)
+        Ok(&self.buffer[self.taken..])
     }
 
+    #[inline(never)]
+    fn read_on(&mut self, least: usize) -> io::Result<()> {
+        self.buffer.drain(..std::mem::take(&mut self.taken));
+        // Reading well ahead keeps many short blocks from each moving the rest.
+        let wanted = (least - self.buffer.len()).max((least / 4).max(64 << 10));
+        let reader: &mut dyn Read = match &mut self.reader {
+            Reader::Plain(reader) => reader,
+            Reader::Gzip(reader) => reader,
+        };
+        self.buffer.reserve(wanted);
+        self.has_ended = reader.take(wanted as u64).read_to_end(&mut self.buffer)? < wanted;
+        Ok(())
+    }
+
+    /// `count` bytes of those that are buffered.
     pub fn take(&mut self, count: usize) -> Vec<u8> {
-        self.at += count as u64;
-        self.buffer.drain(..count).as_slice().to_vec()
+        (self.at, self.taken) = (self.at + count as u64, self.taken + count);
+        self.buffer[self.taken - count..self.taken].to_vec()
     }
 
     /// Those that lie in what has been read, and have not been taken.
