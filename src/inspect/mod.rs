@@ -24,7 +24,7 @@ pub enum Command {
     Schema(Arguments),
     /// Check a backup: every document, checksum and end marker
     Verify(Arguments),
-    /// Write a small file beside each input, by which later queries skip what they do not need
+    /// Write a small file beside each input, by which queries skip what they do not need
     Index {
         #[command(flatten)]
         options: index::Options,
