@@ -91,3 +91,20 @@ fn an_odd_step_among_many_has_its_own_effect() {
     check(&union, &with(&[Value::Null, json!(7)]), Value::Null);
     run(&union, &with(&[json!(7), Value::Null])).fails(1, &["$setUnion", " 7"]);
 }
+
+#[test]
+fn a_separator_is_found_at_any_place_in_a_text_of_any_length() {
+    let random = &mut fastrand::Rng::with_seed(1);
+    let text = |length| {
+        String::from_iter((0..length).map(|_| random.choice(",;abcdefgé".chars().collect::<Vec<_>>()).unwrap()))
+    };
+    let texts = Vec::from_iter((0..400).map(|n| n % 80).map(text));
+    for separator in [",", ",;", "é", "aa"] {
+        let pieces = texts.iter().map(|text| Value::from_iter(text.split(separator))).collect();
+        check(
+            &format!("{{$map: {{input: '$a', in: {{$split: ['$$this', '{separator}']}}}}}}"),
+            &json!({"a": texts}),
+            pieces,
+        );
+    }
+}

@@ -129,3 +129,25 @@ fn brackets_must_match_at_any_depth_of_what_is_not_read() {
         }
     }
 }
+
+#[test]
+fn a_field_among_unpredictable_ones_is_checked_as_any_other() {
+    #[rustfmt::skip]
+    let values = [
+        "0", "10", "01", "0.5", "00.5", "1.", ".5", "1.2.3", "1..2", "-1", "-", "1e5", "1e", "1x", "", " 1", "1 ", "true", "tru",
+        r#""""#, r#"""#, r#""a"b""#, r#""a,b}""#, r#""a\"""#, r#""a\""#, "\"\t\"", r#"1"a""#, r#""a"1"#, r#"1,"":2"#, r#"1,"y"2"#,
+        r#"1},{"x":2"#, r#"1},{"b":2"#, "1},{", r#"{"$oid":"bad","x":1}"#, "12345678901234567890123456789",
+    ];
+    let after = format!("{{\"z\":\"{}\"}}\n", " ".repeat(300));
+    let (scratch, histories) = (Scratch::default(), ["{\"z\":1}\n".to_owned(), hopeless()]);
+    for value in values {
+        for [start, end] in [[r#"{"w":1,"x":"#, r#","b":7}"#], [r#"{"y":[{"x":"#, r#"}],"b":7}"#]] {
+            let [alone, seen] = histories.each_ref().map(|history| {
+                let input = format!("{history}{start}{value}{end}\n{after}");
+                let run = scratch.write("input.json", input).run(&["{$group: {_id: '$b'}}", "input.json"]);
+                (run.stdout, run.stderr.split_once("column").map(|(_, fault)| fault.to_owned()))
+            });
+            assert_eq!(seen, alone, "{start}{value}{end}");
+        }
+    }
+}

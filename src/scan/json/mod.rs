@@ -5,6 +5,7 @@
 mod number;
 mod parser;
 mod pass;
+mod skim;
 mod split;
 mod state;
 mod steps;

@@ -229,7 +229,11 @@ impl<'s, 'p, 'a, W: Window> Pass<'s, 'p, 'a, W> {
     #[inline(always)]
     unsafe fn up_to_wanted(&mut self, mut at: usize, previous: Id, (): ()) -> (Option<Id>, usize) {
         let (text, mut place) = (self.text, self.steps.get(previous).to);
-        while let Some((found, after)) = self.token(at, place) {
+        loop {
+            if let Some(needed) = self.steps.needed() {
+                at = text.skim(at, &mut place, needed);
+            }
+            let Some((found, after)) = self.token(at, place) else { break };
             let skipped = match found.action {
                 Action::SkipString => text.skip_string(after),
                 Action::SkipNumber => text.skip_number(after).map(|number| number.end),

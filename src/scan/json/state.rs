@@ -63,6 +63,24 @@ impl<'p> State<'p> {
         self.bits & LEVELS > 0b11
     }
 
+    /// Whether the innermost container is stepped over, and an item of an array.
+    #[inline(always)]
+    pub fn is_passing_item(self) -> bool {
+        self.is_passing() && self.bits & 0b10 != 0
+    }
+
+    /// Whether it is in a document of which some fields are not wanted.
+    #[inline(always)]
+    pub fn skips_fields(self) -> bool {
+        !self.is_in_array() && (self.is_passing() || self.needs.is_none_or(|needs| !needs.is_whole()))
+    }
+
+    /// Moves past a field that is not wanted.
+    #[inline(always)]
+    pub fn pass_field(&mut self) {
+        self.bits &= !IS_FIRST;
+    }
+
     /// The start of a container that has a call of its own.
     #[inline(always)]
     pub fn enter(self, is_array: bool, needs: Option<&'p Needs>) -> Self {

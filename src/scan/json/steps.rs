@@ -15,12 +15,16 @@ use std::ptr::NonNull;
 
 use foldhash::fast::FixedState;
 
+use super::skim::Needed;
 use super::state::State;
 use crate::base::vector::{Pattern, WIDTH, Window};
 use crate::value::Needs;
 
 /// How many steps are remembered, since some collections use ids as keys.
 const CAPACITY: usize = 1024;
+
+/// How many of the steps that have followed one are tried. It covers a few fields in any order.
+const GUESSES: usize = 12;
 
 /// Predicting stops paying at about one miss in this many bytes.
 const MISS: usize = 80;
@@ -73,7 +77,7 @@ pub struct Id(NonNull<()>);
 pub struct Step<'p> {
     text: Pattern,
     /// The steps last seen after this one and its value.
-    next: [Option<Id>; 4],
+    next: [Option<Id>; GUESSES],
     pub size: u8,
     pub action: Action,
     /// For the start of a container, the most items that it has had, up to a point.
@@ -108,6 +112,9 @@ pub struct Steps<'p> {
     pub root: Id,
     /// It stands for each step that is not learned, and predicts nothing.
     unknown: Id,
+    /// The names that may be needed, once it is hopeless.
+    needed: Option<Box<Needed>>,
+    needs: &'p Needs,
     /// The cost of recent misses, in bytes that could have been read instead, less the bytes that were.
     debt: usize,
     documents: u32,
@@ -119,15 +126,15 @@ unsafe impl Send for Steps<'_> {}
 impl<'p> Steps<'p> {
     /// For documents of which `needs` is needed.
     pub fn new(needs: &'p Needs) -> Self {
-        Self::starting_at(State::OUTSIDE.enter(false, Some(needs)), 0)
+        Self::with_debt(needs, 0)
     }
 
-    fn starting_at(start: State<'p>, debt: usize) -> Self {
+    fn with_debt(needs: &'p Needs, debt: usize) -> Self {
         let mut all = Vec::<Step>::with_capacity(CAPACITY + 1);
         let [unknown, inside, root] = [0, 1, 2].map(|at| address(&mut all, at));
         let blank = Step {
             text: Pattern::ANY,
-            next: [None; 4],
+            next: [None; GUESSES],
             size: 0,
             action: Action::Nothing,
             width: 4,
@@ -135,17 +142,23 @@ impl<'p> Steps<'p> {
             changes: 0,
             name: Name::JustRead,
             inside,
-            to: start,
+            to: State::OUTSIDE.enter(false, Some(needs)),
             from: [0; 2],
         };
         all.extend([blank; 3]);
-        Self { all, index: vec![None; 2 * CAPACITY], root, unknown, debt, documents: 0 }
+        let needed = (debt == usize::MAX).then(|| Box::new(Needed::new(needs)));
+        Self { all, index: vec![None; 2 * CAPACITY], root, unknown, needed, needs, debt, documents: 0 }
     }
 
     /// Whether keys come in no order, as in sparse or shuffled documents. No more steps are learned then.
     #[inline(always)]
     pub fn is_hopeless(&self) -> bool {
         self.debt == usize::MAX
+    }
+
+    #[inline(always)]
+    pub fn needed(&self) -> Option<&Needed> {
+        self.needed.as_deref()
     }
 
     /// Takes stock after a document of `size` bytes. Every [`Id`] from before is void.
@@ -162,7 +175,7 @@ impl<'p> Steps<'p> {
         // Forgetting also makes room for the keys of later documents.
         if self.debt > HOPELESS || self.all.len() >= CAPACITY {
             let debt = if self.debt > HOPELESS { usize::MAX } else { self.debt };
-            *self = Self::starting_at(self.all[2].to, debt);
+            *self = Self::with_debt(self.needs, debt);
         }
     }
 
@@ -175,7 +188,7 @@ impl<'p> Steps<'p> {
     /// The step after `previous` with which `text` begins, if it is one of those seen there before.
     #[inline(always)]
     pub unsafe fn predict<W: Window>(&mut self, previous: Id, text: W) -> Option<Id> {
-        for at in 0..4 {
+        for at in 0..GUESSES {
             let id = self.get(previous).next[at]?;
             if self.get(id).text.matches(text) {
                 return Some(id);

@@ -8,6 +8,9 @@ use super::text::{Read, Text};
 use crate::base::vector::{WIDTH, Window, call_for};
 use crate::value::Arena;
 
+/// How far ahead in a long string memory is asked for.
+const LOOK_AHEAD: usize = 2048;
+
 impl<'a, W: Window> Text<'a, W> {
     /// Whether the string whose content starts at `at` has no escapes and this length, which is below two windows.
     #[inline(always)]
@@ -46,9 +49,12 @@ impl<'a, W: Window> Text<'a, W> {
     #[inline(always)]
     unsafe fn skip_escaped<const CHECKS: bool>(self, mut at: usize, (): (), (): ()) -> Read {
         const UNENDED: &str = "more of a string, or its closing quote";
+        // Whether the window before ended in a backslash that escapes.
+        let mut carry = 0;
         while !self.is_over(at) {
+            self.prefetch(at + LOOK_AHEAD);
             let window = self.window(at);
-            let escaped = escaped(window.is(b'\\').bits());
+            let escaped = escaped(window.is(b'\\').bits() & !carry) | u64::from(carry);
             let quotes = u64::from(window.is(b'"').bits()) & !escaped;
             let inside = quotes.wrapping_sub(1) & !quotes & u64::from(u32::MAX);
             let mut letters = window.is(b'u');
@@ -67,8 +73,7 @@ impl<'a, W: Window> Text<'a, W> {
             } else if quotes != 0 {
                 return Ok(at + quotes.trailing_zeros() as usize + 1);
             }
-            // A backslash in the last place is looked at again, with its letter.
-            at += WIDTH - (escaped >> WIDTH) as usize;
+            (at, carry) = (at + WIDTH, (escaped >> WIDTH) as u32);
         }
         Err((at, UNENDED))
     }
@@ -98,8 +103,10 @@ impl<'a, W: Window> Text<'a, W> {
     unsafe fn unescape(self, mut at: usize, end: usize, arena: &'a Arena) -> Option<&'a [u8]> {
         // No escape is shorter than what it stands for, and the extra room lets every copy be a whole window.
         let out = arena.alloc_slice_fill_copy(end - at + WIDTH + 4, 0);
-        let mut size = 0;
+        let (mut size, ahead) = (0, end - at + LOOK_AHEAD);
         while at < end {
+            // This is slow enough for as much again to arrive meanwhile.
+            self.prefetch(at + ahead);
             let (start, stop) = (at, end.min(at + WIDTH));
             let backslashes = self.window(start).is(b'\\').bits() & u32::MAX >> (start + WIDTH - stop);
             let mut escapes = backslashes & !escaped(backslashes) as u32;

@@ -4,7 +4,7 @@
 
 use std::marker::PhantomData;
 
-use crate::base::vector::{WIDTH, Window};
+use crate::base::vector::{WIDTH, Window, prefetch_at};
 use crate::value::Value;
 
 /// The end of what was read, or the place of a fault and what should have stood there.
@@ -64,6 +64,13 @@ impl<'a, W: Window> Text<'a, W> {
     #[inline(always)]
     pub unsafe fn window(self, at: usize) -> W {
         W::new(self.chunk(at))
+    }
+
+    /// Asks for the memory at any offset, inside the text or not.
+    #[inline(always)]
+    pub fn prefetch(self, at: usize) {
+        // SAFETY: the slice is empty, and starts where the text does.
+        prefetch_at(unsafe { self.slice(0, 0) }, at, 1);
     }
 
     /// The first byte from `at` on that is no space, and its place. Past the end it is zero.

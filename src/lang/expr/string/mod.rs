@@ -12,6 +12,7 @@ use edit::Ends;
 pub use pattern::Pattern;
 
 use super::Operator;
+use crate::base::bytes::same_bytes;
 use crate::value::Value;
 
 pub const OPERATORS: &[Operator] = &[
@@ -162,11 +163,36 @@ fn string(value: Value<'_>) -> Result<&[u8]> {
     value.as_bytes().ok_or_else(|| value.expected("a string"))
 }
 
-/// A single byte, the usual separator, needs no searcher built.
+/// A single byte, the usual separator, needs no searcher built, and nor does a short text.
 #[inline]
 fn find(text: &[u8], wanted: &[u8]) -> Option<usize> {
     match wanted {
-        [byte] => memchr::memchr(*byte, text),
+        [byte] => find_byte(text, *byte),
+        [first, ..] if text.len() <= 64 => {
+            let mut from = 0;
+            loop {
+                let at = from + find_byte(&text[from..], *first)?;
+                if same_bytes(text.get(at..at + wanted.len())?, wanted) {
+                    return Some(at);
+                }
+                from = at + 1;
+            }
+        }
         _ => memchr::memmem::find(text, wanted),
+    }
+}
+
+/// Below the width of a vector, `memchr` is a call to a loop over bytes. Two words that overlap need neither.
+#[inline(always)]
+fn find_byte(text: &[u8], byte: u8) -> Option<usize> {
+    let in_word = |word: &[u8; 8]| {
+        let word = u64::from_le_bytes(*word) ^ u64::from_le_bytes([byte; 8]);
+        let zeros = word.wrapping_sub(u64::from_le_bytes([1; 8])) & !word & u64::from_le_bytes([0x80; 8]);
+        (zeros != 0).then(|| zeros.trailing_zeros() as usize / 8)
+    };
+    match text.first_chunk().zip(text.last_chunk()) {
+        None => text.iter().position(|other| *other == byte),
+        Some((first, last)) if text.len() <= 16 => in_word(first).or_else(|| Some(text.len() - 8 + in_word(last)?)),
+        Some(_) => memchr::memchr(byte, text),
     }
 }

@@ -9,7 +9,7 @@ use super::pattern::Found;
 use super::{ITEM_SIZE, Pattern, find, or_null, string};
 use crate::lang::expr::{Expr, Prepared};
 use crate::lang::plan::Compiler;
-use crate::value::{ArenaVec, Spec, Value, check_size};
+use crate::value::{ArenaVec, Array, Builder, Spec, Value, check_size};
 
 const SOUGHT: &str = "a string or a regular expression";
 
@@ -25,6 +25,7 @@ impl Sought {
     }
 
     /// Shows `visit` each place where `sought` stands in `text`, until it answers false.
+    #[inline(always)]
     fn scan(
         &self,
         sought: Value,
@@ -51,19 +52,26 @@ pub fn split(compiler: &mut Compiler, spec: Spec) -> Result<Expr> {
     Ok(Expr::strict(args, move |[text, separator], arena| {
         let (separator, text) = (or_null!(separator), string(or_null!(text))?);
         ensure!(!matches!(separator, Value::String([])), "the separator cannot be an empty string");
-        let (mut pieces, mut from, mut size) = (ArenaVec::with_capacity_in(8, arena), 0, 0);
+        let (mut pieces, mut from, mut size) = (Builder::new(4, arena), 0, 0);
         let mut add = |piece: Range<usize>| {
             size += piece.len() + ITEM_SIZE;
-            check_size(size).map(|()| pieces.push(Value::String(text.get(piece).unwrap_or_default())))
+            check_size(size).map(|()| _ = pieces.push(Value::String(text.get(piece).unwrap_or_default())))
         };
-        sought.scan(separator, text, |range, found| {
-            add(from..range.start)?;
-            found.iter().flat_map(Found::groups).try_for_each(|group| add(group.unwrap_or_default()))?;
-            from = range.end;
-            Ok(true)
-        })?;
+        sought.scan(
+            separator,
+            text,
+            #[inline(always)]
+            |range, found| {
+                add(from..range.start)?;
+                if let Some(found) = found {
+                    found.groups().try_for_each(|group| add(group.unwrap_or_default()))?;
+                }
+                from = range.end;
+                Ok(true)
+            },
+        )?;
         add(from..text.len())?;
-        Ok(pieces.into())
+        Ok(Array::new(pieces.finish()).into())
     }))
 }
 
