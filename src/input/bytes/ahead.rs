@@ -32,8 +32,9 @@ pub fn read_ahead(feeds: impl Iterator<Item = anyhow::Result<Feed>>) -> impl Ite
     })
 }
 
+/// A thread that is done with one stream should find the next open.
 fn width() -> usize {
-    spare::count().min(MOST_STREAMS)
+    (2 * spare::count()).min(MOST_STREAMS)
 }
 
 /// A stream that another thread reads until it is wanted here.
