@@ -3,11 +3,11 @@
 use std::cmp::Ordering;
 use std::vec::Drain;
 
-/// It holds up to twice its limit, so that sorting out the losers costs little for each. Earlier items win ties.
+/// It holds up to twice its limit, so that dropping the losers costs little for each. No two items that differ may tie.
 pub struct Shortlist<T> {
     limit: usize,
     items: Vec<T>,
-    /// Whether the first `limit` are in order.
+    /// Whether the last of the first `limit` is the worst of them.
     has_bar: bool,
 }
 
@@ -29,10 +29,12 @@ impl<T> Shortlist<T> {
         if self.items.len() / 2 >= self.limit { self.prune(order) } else { self.items.drain(..0) }
     }
 
-    /// Leaves only the best, in order, and gives the others.
+    /// Leaves only the best, and gives the others.
     pub fn prune(&mut self, order: impl Fn(&T, &T) -> Ordering) -> Drain<'_, T> {
-        self.items.sort_by(order);
         self.has_bar = self.items.len() >= self.limit;
+        if self.has_bar {
+            self.items.select_nth_unstable_by(self.limit - 1, order);
+        }
         self.items.drain(self.limit.min(self.items.len())..)
     }
 
@@ -40,8 +42,8 @@ impl<T> Shortlist<T> {
         &self.items
     }
 
-    pub fn take(&mut self) -> Vec<T> {
-        self.has_bar = false;
-        std::mem::take(&mut self.items)
+    /// For changes that keep their order.
+    pub fn items_mut(&mut self) -> &mut [T] {
+        &mut self.items
     }
 }

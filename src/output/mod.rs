@@ -55,8 +55,7 @@ pub struct Output {
 impl Output {
     /// Fails before any work is done if the destination is an input, or cannot be written.
     pub fn check(&self, inputs: &Catalog) -> Result<()> {
-        self.options.output.iter().try_for_each(|path| Destination::check(path, inputs))?;
-        file::survive_size_limit()
+        self.options.output.iter().try_for_each(|path| Destination::check(path, inputs))
     }
 
     pub fn is_file(&self) -> bool {
@@ -70,6 +69,7 @@ impl Output {
 
     /// `for_people` is the format on a terminal when none is asked for.
     pub fn new(mut options: Options, for_people: Format) -> Result<Self> {
+        file::survive_size_limit()?;
         options.output.take_if(|path| path.as_os_str() == "-");
         let ending = options.output.as_deref().map(Ending::of).unwrap_or_default();
         let on_terminal = options.output.is_none() && std::io::stdout().is_terminal();

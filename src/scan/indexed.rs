@@ -147,7 +147,7 @@ struct Blocks<'p> {
 
 /// What a task holds of the file.
 #[derive(Default)]
-struct Place {
+struct Held {
     inflater: Option<Inflater>,
     copy: Vec<u8>,
 }
@@ -181,9 +181,9 @@ impl<'p> Blocks<'p> {
     }
 
     fn scan(&self, run: Run, tally: &mut Tally, pass: Pass) -> Result<()> {
-        let (mut scanner, mut place) = (Scanner::new(&self.source, tally), Place::default());
+        let (mut scanner, mut held) = (Scanner::new(&self.source, tally), Held::default());
         for (block, preface) in run {
-            let bytes = self.read(&block, preface, &mut place).map_err(|error| self.unlike(&block, error))?;
+            let bytes = self.read(&block, preface, &mut held).map_err(|error| self.unlike(&block, error))?;
             scanner.scan(&chunk(&block, bytes), pass)?;
             self.mapping.iter().for_each(|mapping| mapping.release_around(block.at as usize..block.end() as usize));
         }
@@ -191,18 +191,18 @@ impl<'p> Blocks<'p> {
     }
 
     /// The bytes of `block`, behind the one before it, by which a message tells whether it begins a line.
-    fn read<'a>(&'a self, block: &Block, preface: Option<Preface>, place: &'a mut Place) -> Result<&'a [u8]> {
+    fn read<'a>(&'a self, block: &Block, preface: Option<Preface>, held: &'a mut Held) -> Result<&'a [u8]> {
         if let Some(preface) = preface.filter(|_| self.is_gzip) {
-            place.inflater = Some(Inflater::new(&self.file, preface)?);
+            held.inflater = Some(Inflater::new(&self.file, preface)?);
         }
         let range = (block.at as usize).saturating_sub(1)..block.end() as usize;
-        let bytes = match (&mut place.inflater, &self.mapping) {
+        let bytes = match (&mut held.inflater, &self.mapping) {
             (Some(inflater), _) => inflater.read(block.at..block.end())?,
             (_, Some(mapping)) => mapping.bytes().get(range).context("the file has shrunk")?,
             _ => {
-                place.copy.resize(range.len(), 0);
-                self.file.read_exact_at(&mut place.copy, range.start as u64)?;
-                &place.copy
+                held.copy.resize(range.len(), 0);
+                self.file.read_exact_at(&mut held.copy, range.start as u64)?;
+                &held.copy
             }
         };
         let own = bytes.len().checked_sub(block.size).map(|lead| &bytes[lead..]);

@@ -71,7 +71,7 @@ impl Path {
         }
     }
 
-    /// Tries first the places that `names` had in the document before.
+    /// With few `names`, they stay in registers.
     #[inline(always)]
     fn column_by<'a, const N: usize>(
         &self,
@@ -79,20 +79,16 @@ impl Path {
         documents: &[Document<'a>],
         arena: &'a Arena,
     ) -> &'a mut [&'a Value<'a>] {
-        let (column, mut places) = (arena.alloc_slice_fill_copy(documents.len(), &Value::Missing), [0; N]);
+        let column = arena.alloc_slice_fill_copy(documents.len(), &Value::Missing);
         'documents: for (found, document) in column.iter_mut().zip(documents) {
             let mut within = Some(*document);
-            for (name, place) in names.iter().zip(&mut places) {
+            for name in names {
                 let fields = if let Some(View::Built(fields)) = within.map(Document::view) { fields } else { &[] };
-                let is_it = |field: &Field| std::ptr::eq(field.name, *name);
-                if !fields.get(*place).is_some_and(is_it) {
-                    let Some(other) = fields.iter().position(is_it) else {
-                        *found = self.find(*document, arena);
-                        continue 'documents;
-                    };
-                    *place = other;
-                }
-                *found = &fields[*place].value;
+                let Some(field) = fields.iter().find(|field| std::ptr::eq(field.name, name)) else {
+                    *found = self.find(*document, arena);
+                    continue 'documents;
+                };
+                *found = &field.value;
                 within = found.as_document();
             }
         }

@@ -50,3 +50,10 @@ fn a_batch_of_large_computed_values_gives_way_and_loses_nothing() {
     let expected = "{\"_id\":0,\"n\":50,\"items\":1960000}\n{\"_id\":1,\"n\":50,\"items\":2000000}\n";
     assert_eq!(Scratch::default().pipe(&[pipeline], input).text(), expected);
 }
+
+#[test]
+fn a_column_has_the_first_of_a_repeated_name() {
+    let input = r#"{"b": 0, "a": 1} {"a": 10, "a": 100, "b": 0}"#;
+    let run = Scratch::default().pipe(&["{$group: {_id: '$b', a: {$sum: '$a'}}}"], input);
+    assert_eq!(run.text(), "{\"_id\":0,\"a\":11}\n");
+}

@@ -107,13 +107,15 @@ pub fn keyed_output(c: &mut Compiler, spec: Spec, best: Best) -> Result<[Expr; 2
 /// The sort key of an input, if it has one, and then its output, tagged. Most need no memory of their own.
 pub struct Candidate {
     bytes: SmallVec<[u8; 40]>,
-    key_size: usize,
+    key_size: u32,
+    /// The earlier wins a tie.
+    number: u32,
 }
 
 impl Candidate {
     #[inline]
     fn parts(&self) -> (&[u8], &[u8]) {
-        self.bytes.split_at(self.key_size)
+        self.bytes.split_at(self.key_size as usize)
     }
 
     fn heap_size(&self) -> usize {
@@ -135,19 +137,41 @@ impl Best {
 
     #[inline(always)]
     fn order(self) -> impl Fn(&Candidate, &Candidate) -> Ordering {
-        move |a, b| self.rank(a.parts().0, || bson::take_tagged(&mut a.parts().1), b)
+        move |a, b| self.rank(a.parts().0, || bson::take_tagged(&mut a.parts().1), b).then(a.number.cmp(&b.number))
+    }
+}
+
+pub struct Candidates {
+    kept: Shortlist<Candidate>,
+    /// Their bytes on the heap, and how many have had a number.
+    size: usize,
+    count: u32,
+}
+
+impl Candidates {
+    /// Leaves only the best, in order, and numbers them anew.
+    fn settle(&mut self, best: Best) -> &[Candidate] {
+        self.kept.prune(best.order()).for_each(|loser| self.size -= loser.heap_size());
+        let kept = self.kept.items_mut();
+        kept.sort_unstable_by(best.order());
+        kept.iter_mut().zip(0..).for_each(|(candidate, number)| candidate.number = number);
+        self.count = kept.len() as u32;
+        kept
     }
 }
 
 impl Accumulator for Best {
-    /// The candidates, and their bytes on the heap.
-    type State = (Shortlist<Candidate>, usize);
+    type State = Candidates;
 
     fn start(&self, n: Value) -> Result<Self::State> {
-        Ok((Shortlist::new(how_many(n)?), 0))
+        Ok(Candidates { kept: Shortlist::new(how_many(n)?), size: 0, count: 0 })
     }
 
-    fn add(&self, (kept, size): &mut Self::State, input: Value) -> Result<()> {
+    fn add(&self, state: &mut Candidates, input: Value) -> Result<()> {
+        if state.count == u32::MAX {
+            state.settle(*self);
+        }
+        let Candidates { kept, size, count } = state;
         let mut pair = input.as_array().filter(|_| self.form != Form::Values).into_iter().flatten();
         let key = pair.next().and_then(Value::as_bytes).unwrap_or_default();
         if input.is_nullish() || kept.bar().is_some_and(|bar| self.rank(key, || input, bar).is_ge()) {
@@ -161,24 +185,25 @@ impl Accumulator for Best {
             bytes.shrink_to(1 << 16);
             copy
         });
-        let candidate = Candidate { bytes, key_size: key.len() };
+        let candidate = Candidate { bytes, key_size: key.len() as u32, number: *count };
+        *count += 1;
         *size += candidate.heap_size();
         kept.push(candidate, self.order()).for_each(|loser| *size -= loser.heap_size());
         Ok(())
     }
 
     #[inline(always)]
-    fn prefetch(&self, (kept, _): &Self::State) {
+    fn prefetch(&self, Candidates { kept, .. }: &Candidates) {
         prefetch(kept.items(), 3);
     }
 
-    fn save<'a>(&self, (kept, size): &'a mut Self::State, arena: &'a Arena) -> Result<Value<'a>> {
-        kept.prune(self.order()).for_each(|loser| *size -= loser.heap_size());
+    fn save<'a>(&self, state: &'a mut Candidates, arena: &'a Arena) -> Result<Value<'a>> {
+        let kept = state.settle(*self);
         let input = |(key, mut output): (&'a [u8], &'a [u8])| match (self.form, bson::take_tagged(&mut output)) {
             (Form::Values, value) => value,
             (_, output) => Array::new(arena.alloc([Value::String(key), output])).into(),
         };
-        Ok(Array::new(arena.alloc_slice_fill_iter(kept.items().iter().map(|it| input(it.parts())))).into())
+        Ok(Array::new(arena.alloc_slice_fill_iter(kept.iter().map(|it| input(it.parts())))).into())
     }
 
     fn finish<'a>(&self, state: &'a mut Self::State, arena: &'a Arena) -> Result<Value<'a>> {
@@ -190,7 +215,7 @@ impl Accumulator for Best {
         Ok(self.present(chosen.iter().copied(), arena))
     }
 
-    fn heap_size(&self, (kept, size): &Self::State) -> usize {
+    fn heap_size(&self, Candidates { kept, size, .. }: &Candidates) -> usize {
         size + size_of::<Candidate>() * (2 * kept.items().len()).max(4)
     }
 }

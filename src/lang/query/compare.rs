@@ -5,7 +5,7 @@ use std::cmp::Ordering;
 use anyhow::{Result, ensure};
 
 use super::compile::as_operators;
-use super::sieve::Claim;
+use super::sieve::Promise;
 use super::{Build, Condition, Node, Operand, Operator, element};
 use crate::base::bytes::same_bytes;
 use crate::lang::expr::array::Members;
@@ -80,7 +80,7 @@ pub(super) fn equal_to(path: &Path, constant: Spec, collation: Collation) -> Res
     match constant {
         Value::String(wanted) if collation.is_binary() => {
             let is_wanted = move |value: Value| matches!(value, Value::String(text) | Value::Symbol(text) if same_bytes(text, wanted));
-            Ok(Condition::plain(path, is_wanted).comparing(vec![constant]).claiming(Claim::Equals(collation)).into())
+            Ok(Condition::plain(path, is_wanted).comparing(vec![constant]).promising(Promise::Equals(collation)).into())
         }
         _ => ordered(path, constant, collation, Ordering::is_eq),
     }
@@ -95,9 +95,9 @@ fn ordered(
 ) -> Result<Node> {
     check_defined(constant)?;
     let rank = constant.rank();
-    let claim = match [Ordering::Less, Ordering::Greater].into_iter().find(|side| accepts(*side)) {
-        Some(side) => Claim::Beyond(side, accepts(Ordering::Equal), collation),
-        None => Claim::Equals(collation),
+    let promise = match [Ordering::Less, Ordering::Greater].into_iter().find(|side| accepts(*side)) {
+        Some(side) => Promise::Beyond(side, accepts(Ordering::Equal), collation),
+        None => Promise::Equals(collation),
     };
     let condition = match constant {
         // Every type is comparable with the two ends of the order.
@@ -108,7 +108,7 @@ fn ordered(
             value.rank() == rank && !value.is_nan() && accepts(compare(value, constant, collation))
         }),
     };
-    Ok(condition.comparing(vec![constant]).claiming(claim).into())
+    Ok(condition.comparing(vec![constant]).promising(promise).into())
 }
 
 fn one_of(c: &mut Compiler, it: &Operand) -> Result<Node> {
@@ -124,7 +124,7 @@ fn one_of(c: &mut Compiler, it: &Operand) -> Result<Node> {
     if !constants.is_empty() {
         let set = Members::new(c.arena.alloc_slice_copy(&constants), c.collation, c.arena);
         let condition = Condition::plain(it.path, move |value| set.contains(value.or_null()));
-        choices.insert(0, condition.comparing(constants).claiming(Claim::Equals(c.collation)).into());
+        choices.insert(0, condition.comparing(constants).promising(Promise::Equals(c.collation)).into());
     }
     Ok(Node::any(choices))
 }

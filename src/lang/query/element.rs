@@ -3,7 +3,7 @@
 use anyhow::{Result, anyhow, bail, ensure};
 use bstr::ByteSlice;
 
-use super::sieve::{Claim, may_backtrack};
+use super::sieve::{Promise, may_backtrack};
 use super::{Build, Condition, Node, Operand, Operator};
 use crate::base::error::{Mark, suggestion};
 use crate::lang::expr::string::Pattern;
@@ -70,7 +70,7 @@ pub const OPERATORS: &[Operator] = &[
 
 fn exists(_: &mut Compiler, it: &Operand) -> Result<Node> {
     let present = Condition::plain(it.path, |value| !value.is_missing()).on_whole().shallow();
-    let present = Node::from(present.claiming(Claim::Exists));
+    let present = Node::from(present.promising(Promise::Exists));
     Ok(if it.value.is_true() { present } else { present.negated() })
 }
 
@@ -140,7 +140,7 @@ pub(super) fn pattern(path: &Path, regex: Regex<'static>) -> Result<Node> {
         Value::Regex(other) => Ok(other.pattern() == regex.pattern() && other.flags() == regex.flags()),
         _ => Ok(false),
     });
-    Ok(condition.failing(may_backtrack(regex)).claiming(Claim::Matches(regex)).into())
+    Ok(condition.failing(may_backtrack(regex)).promising(Promise::Matches(regex)).into())
 }
 
 fn regex(c: &mut Compiler, it: &Operand) -> Result<Node> {

@@ -3,7 +3,7 @@
 use anyhow::Result;
 
 use super::reach::{self, Leaf};
-use super::sieve::Claim;
+use super::sieve::Promise;
 use crate::lang::expr::Expr;
 use crate::value::{Needs, Path, Row, Spec, Value};
 
@@ -23,7 +23,7 @@ pub struct Condition {
     pub shallow: bool,
     /// What the values are compared with, if this is a comparison.
     pub constants: Vec<Spec>,
-    pub(super) claim: Claim,
+    pub(super) promise: Promise,
     pub(super) can_fail: bool,
     test: Box<Test>,
 }
@@ -110,7 +110,7 @@ impl Condition {
     ) -> Self {
         let test: Box<Test> = Box::new(move |value, row| test(*value, row));
         let (path, constants) = (path.clone(), Vec::new());
-        Self { path, leaf: Leaf::Items, shallow: false, constants, claim: Claim::Nothing, can_fail: true, test }
+        Self { path, leaf: Leaf::Items, shallow: false, constants, promise: Promise::Nothing, can_fail: true, test }
     }
 
     /// A condition whose test cannot fail.
@@ -122,8 +122,8 @@ impl Condition {
         Self { can_fail, ..self }
     }
 
-    pub(super) fn claiming(self, claim: Claim) -> Self {
-        Self { claim, ..self }
+    pub(super) fn promising(self, promise: Promise) -> Self {
+        Self { promise, ..self }
     }
 
     /// An array at the end of the path is tested as it is, not item by item.

@@ -8,7 +8,7 @@ use crate::value::{Collation, Regex};
 
 /// What holds of every value that passes a condition.
 #[derive(Clone, Copy)]
-pub enum Claim {
+pub enum Promise {
     Nothing,
     Exists,
     /// It equals one of the constants.
@@ -52,7 +52,7 @@ impl Node {
         match self {
             Self::All(nodes) => all_of(nodes.iter()),
             Self::Any(nodes) => Sieve::Any(nodes.iter().map(Self::sieve).collect()),
-            Self::Not(node) if let Some(Condition { path, claim: Claim::Exists, .. }) = node.as_condition() => {
+            Self::Not(node) if let Some(Condition { path, promise: Promise::Exists, .. }) = node.as_condition() => {
                 Sieve::test(path, Test::exists(false))
             }
             Self::Condition(it) if let Some(test) = it.sieve_test() => Sieve::test(&it.path, test),
@@ -63,14 +63,14 @@ impl Node {
 
 impl Condition {
     fn sieve_test(&self) -> Option<Test> {
-        Some(match self.claim {
-            Claim::Nothing => return None,
-            Claim::Exists => Test::exists(true),
-            Claim::Equals(collation) => Test::one_of(&self.constants, collation),
-            Claim::Beyond(side, is_included, collation) => {
+        Some(match self.promise {
+            Promise::Nothing => return None,
+            Promise::Exists => Test::exists(true),
+            Promise::Equals(collation) => Test::one_of(&self.constants, collation),
+            Promise::Beyond(side, is_included, collation) => {
                 Test::beyond(self.constants[0], side, is_included, collation)
             }
-            Claim::Matches(regex) => Test::prefix(prefix(regex).unwrap_or_default()),
+            Promise::Matches(regex) => Test::prefix(prefix(regex).unwrap_or_default()),
         })
     }
 }

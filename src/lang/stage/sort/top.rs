@@ -7,7 +7,7 @@ use std::sync::Mutex;
 use anyhow::Result;
 
 use crate::base::bytes::{append, compare_keys};
-use crate::base::lock;
+use crate::base::{Shortlist, lock};
 use crate::exec::{Env, Held, Record, Records, Sink, Sorted, Sorter, Stream};
 use crate::value::{Document, Packing, Row};
 
@@ -21,15 +21,16 @@ pub fn sort(
 ) -> Result<Sorted> {
     let limit = usize::try_from(limit).unwrap_or(usize::MAX).max(1);
     let best = Mutex::new((Leaders::new(limit, None), env.runtime.budget.hold(0)));
-    let sink = Top { key, packing, best, overflow: Sorter::new(env), env };
+    let sink = Top { key, limit, packing, best, overflow: Sorter::new(env), env };
     input.drain(&sink, env)?;
-    let records = lock(&sink.best).0.take();
+    let records = lock(&sink.best).0.take(limit);
     sink.overflow.add(records)?;
     sink.overflow.finish()
 }
 
 struct Top<'p, K> {
     key: K,
+    limit: usize,
     packing: &'p Packing,
     best: Mutex<(Leaders, Held)>,
     /// Takes the leaders if they outgrow the budget.
@@ -37,18 +38,21 @@ struct Top<'p, K> {
     env: Env<'p>,
 }
 
-/// It holds up to twice its limit, so that sorting out the losers costs little for each.
 struct Leaders {
-    limit: usize,
+    /// How the order of each begins, and where its record starts.
+    list: Shortlist<(u64, usize)>,
     records: Records,
-    count: usize,
     /// The order that a newcomer has to beat.
     bar: Option<Vec<u8>>,
 }
 
+fn record_at(records: &Records, start: usize) -> Record<'_> {
+    Record::first_in(&records.bytes[start..]).expect("a record starts there")
+}
+
 impl Leaders {
     fn new(limit: usize, bar: Option<Vec<u8>>) -> Self {
-        Self { limit, records: Records::default(), count: 0, bar }
+        Self { list: Shortlist::new(limit), records: Records::default(), bar }
     }
 
     #[inline(always)]
@@ -56,40 +60,24 @@ impl Leaders {
         self.bar.as_ref().is_none_or(|bar| compare_keys(order, bar).is_lt())
     }
 
-    /// After a record has been added.
+    /// Takes in the record that has been added at `start`.
     #[inline]
-    fn count_one(&mut self) {
-        self.count += 1;
-        if self.count / 2 >= self.limit.max(16) {
-            self.prune();
-        }
-    }
-
-    fn prune(&mut self) {
-        if self.count <= self.limit {
-            return;
-        }
-        let start = |order: &[u8]| order.first_chunk().copied().map_or(0, u64::from_be_bytes);
-        let mut orders = Vec::with_capacity(self.count);
-        orders.extend(self.records.iter().map(|record| (start(record.order), record.order)));
-        let bar = self.bar.insert(orders.select_nth_unstable(self.limit - 1).1.1.to_vec());
-        let (bytes, mut read, mut written) = (&mut self.records.bytes, 0, 0);
-        self.count = 0;
-        while let Some(record) = Record::first_in(&bytes[read..]) {
-            let size = record.bytes.len();
-            if compare_keys(record.order, bar).is_le() {
-                bytes.copy_within(read..read + size, written);
-                (written, self.count) = (written + size, self.count + 1);
+    fn enlist(&mut self, start: usize) {
+        let order = |start| record_at(&self.records, start).order;
+        let head = order(start).first_chunk().copied().map_or(0, u64::from_be_bytes);
+        if self.list.push((head, start), |a, b| a.0.cmp(&b.0).then_with(|| order(a.1).cmp(order(b.1)))).len() > 0 {
+            self.bar = self.list.bar().map(|(_, start)| order(*start).to_vec());
+            let mut kept = Vec::with_capacity(self.records.bytes.len());
+            for (_, start) in self.list.items_mut() {
+                let record = record_at(&self.records, std::mem::replace(start, kept.len()));
+                kept.extend_from_slice(record.bytes);
             }
-            read += size;
+            self.records.bytes = kept;
         }
-        bytes.truncate(written);
     }
 
-    fn take(&mut self) -> Records {
-        self.prune();
-        self.count = 0;
-        std::mem::take(&mut self.records)
+    fn take(&mut self, limit: usize) -> Records {
+        std::mem::replace(self, Self::new(limit, self.bar.clone())).records
     }
 }
 
@@ -99,7 +87,7 @@ impl<K: Fn(Document, &mut Vec<u8>) -> Result<()> + Sync> Sink for Top<'_, K> {
 
     fn start(&self) -> Self::Part {
         let (best, _) = &*lock(&self.best);
-        (Leaders::new(best.limit, best.bar.clone()), Vec::new())
+        (Leaders::new(self.limit, best.bar.clone()), Vec::new())
     }
 
     #[inline]
@@ -111,12 +99,13 @@ impl<K: Fn(Document, &mut Vec<u8>) -> Result<()> + Sync> Sink for Top<'_, K> {
         if !leaders.admits(order) {
             return Ok(false);
         }
+        let start = leaders.records.bytes.len();
         leaders.records.push(
             position,
             |out| append(&order[..key_size], out),
             |out| self.packing.write(row.document, out),
         )?;
-        leaders.count_one();
+        leaders.enlist(start);
         Ok(leaders.records.bytes.len() > self.env.runtime.task_limit())
     }
 
@@ -125,13 +114,13 @@ impl<K: Fn(Document, &mut Vec<u8>) -> Result<()> + Sync> Sink for Top<'_, K> {
         for record in part.records.iter() {
             if best.admits(record.order) {
                 best.records.bytes.extend_from_slice(record.bytes);
-                best.count_one();
+                best.enlist(best.records.bytes.len() - record.bytes.len());
             }
         }
-        held.set(best.records.bytes.capacity() + best.count * size_of::<(u64, &[u8])>());
+        held.set(2 * (best.records.bytes.capacity() + size_of_val(best.list.items())));
         if held.should_spill() || best.records.bytes.len() > 1 << 30 {
             held.set(0);
-            self.overflow.add(best.take())?;
+            self.overflow.add(best.take(self.limit))?;
         }
         Ok(())
     }
