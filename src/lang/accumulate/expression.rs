@@ -72,13 +72,13 @@ pub const EXPRESSIONS: &[Operator] = &[
         "$firstN",
         "The first n items of an array.",
         ("{$firstN: {input: [3, 1, 2], n: 2}}", "[3, 1]"),
-        |c, spec| some_items(c, spec, first_n),
+        |c, spec| Ok(some_items(c, spec, first_n)?.reaching_into(1)),
     ),
     Operator::new(
         "$lastN",
         "The last n items of an array.",
         ("{$lastN: {input: [3, 1, 2], n: 2}}", "[1, 2]"),
-        |c, spec| some_items(c, spec, last_n),
+        |c, spec| Ok(some_items(c, spec, last_n)?.reaching_into(1)),
     ),
     Operator::new(
         "$minN",

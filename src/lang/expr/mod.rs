@@ -83,9 +83,23 @@ struct Traits {
     is_deferred: bool,
     /// It looks at the types and lengths of its arguments, not into the documents they hold.
     is_shallow: bool,
-    /// The fields of its result are those of its arguments.
-    merges_fields: bool,
+
+    /// Several calls in turn, each on the last result, give the same as one call on all the arguments.
+    merge: Option<Merge>,
+    /// The argument that it reaches into. A stored array has to be walked for that, unless its items are listed.
+    reaches_into: Option<usize>,
+    /// It searches that argument, and takes a hash table of the items as its last.
+    takes_table: bool,
+    /// It stands in for a part of a loop's body.
+    is_stand_in: bool,
     relation: Option<Relation>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Merge {
+    Sets,
+    /// The fields of the result are those of the arguments.
+    Documents,
 }
 
 /// What a call tests of its arguments, where a join can find the answers without trying each document.
@@ -158,8 +172,16 @@ impl Expr {
         self.marked(|traits| traits.is_shallow = true)
     }
 
-    fn merging_fields(self) -> Self {
-        self.marked(|traits| traits.merges_fields = true)
+    fn merging(self, merge: Merge) -> Self {
+        self.marked(|traits| traits.merge = Some(merge))
+    }
+
+    pub fn reaching_into(self, arg: usize) -> Self {
+        self.marked(|traits| traits.reaches_into = Some(arg))
+    }
+
+    fn searching(self, arg: usize) -> Self {
+        self.reaching_into(arg).marked(|traits| traits.takes_table = true)
     }
 
     fn testing(self, relation: Option<Relation>) -> Self {

@@ -14,7 +14,7 @@ pub const OPERATORS: &[Operator] = &[
         "$setUnion",
         "The distinct values that are in any of the arrays.",
         (r#"{$setUnion: [[2, 1], "$shelf"]}"#, "[0, 1, 2]"),
-        union,
+        |c, spec| Ok(union(c, spec)?.merging(super::Merge::Sets)),
     ),
     Operator::new(
         "$setIntersection",

@@ -3,7 +3,7 @@
 //! Such a part of the body is wrapped in a stand-in, which gives a variable if the loop has bound it, and evaluates
 //! the part where it stands if not. So a short loop prepares nothing, and a part that fails does so in its own turn.
 
-use crate::lang::expr::{Call, Expr};
+use crate::lang::expr::{Call, Expr, Traits};
 use crate::lang::plan::Compiler;
 use crate::value::{Array, Collation, Row, Value, Variable};
 
@@ -11,19 +11,6 @@ use super::Members;
 
 /// From this many steps on, preparing pays.
 const LONG: usize = 16;
-
-const STAND_IN: &str = "a loop";
-
-/// The operators that reach into an array by place or by value, and which argument that is. A stored array has to be
-/// walked for either, unless its items are listed. The last argument of those that search takes a hash table.
-const REACHING: [(&str, usize, bool); 6] = [
-    ("$arrayElemAt", 0, false),
-    ("$slice", 0, false),
-    ("$firstN", 1, false),
-    ("$lastN", 1, false),
-    ("$in", 1, true),
-    ("$indexOfArray", 0, true),
-];
 
 /// Replaces `part` by a stand-in for `variable`. `table` is the variable for a hash table of its items, or absent.
 pub fn stand_in(part: &mut Expr, variable: Variable, table: Expr) {
@@ -35,15 +22,13 @@ pub fn stand_in(part: &mut Expr, variable: Variable, table: Expr) {
             Ok(value)
         }
         _ => args[1].eval(row),
-    });
-    if let Expr::Call(call) = part {
-        call.name = STAND_IN;
-    }
+    })
+    .marked(|traits| traits.is_stand_in = true);
 }
 
 /// The arguments that [`stand_in`] was given.
 pub fn as_stand_in(expr: &Expr) -> Option<(Variable, &Expr, &Expr)> {
-    let Expr::Call(Call { name: STAND_IN, args, .. }) = expr else { return None };
+    let Expr::Call(Call { traits: Traits { is_stand_in: true, .. }, args, .. }) = expr else { return None };
     if let [Expr::Variable(variable, _), part, table] = &args[..] { Some((*variable, part, table)) } else { None }
 }
 
@@ -85,11 +70,10 @@ impl Invariants {
             return table;
         }
         match expr {
-            Expr::Call(Call { name, args, .. }) => {
-                let reaching = REACHING.iter().find(|(other, ..)| other == name);
+            Expr::Call(Call { traits, args, .. }) => {
                 for at in 0..args.len() {
-                    let reached = reaching.filter(|(_, place, _)| *place == at);
-                    let table = self.wrap(c, &mut args[at], reached.is_some(), reached.is_some_and(|it| it.2));
+                    let reached = traits.reaches_into == Some(at);
+                    let table = self.wrap(c, &mut args[at], reached, reached && traits.takes_table);
                     args.last_mut().into_iter().zip(table).for_each(|(last, table)| *last = reading(table));
                 }
             }

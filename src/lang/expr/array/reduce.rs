@@ -10,7 +10,7 @@ use super::invariant::{as_stand_in, stand_in};
 use super::iterate::{GARBAGE, Loop};
 use super::scratch::copy_into;
 use super::{growing, unless_null};
-use crate::lang::expr::{Call, Expr};
+use crate::lang::expr::{Call, Expr, Merge};
 use crate::lang::plan::Compiler;
 use crate::value::{
     ArenaVec, MAX_SIZE, Meter, OwnedValue, Row, Spec, Value, Variable, check_raw_depth, named, used, with_scratch,
@@ -51,24 +51,12 @@ pub fn build(c: &mut Compiler, spec: Spec) -> Result<Expr> {
     }))
 }
 
-/// A body that merges the value so far with a part that does not depend on it. Merging with several parts in turn
-/// gives the same as merging once with them all.
-#[derive(Clone, Copy, PartialEq)]
-enum Merge {
-    Sets,
-    Documents,
-}
-
 impl Merge {
-    /// Puts a stand-in in the part's place.
+    /// Finds a body that merges the value so far with a part that does not depend on it, and puts a stand-in there.
     fn find(c: &mut Compiler, body: &mut Expr, value: Variable) -> Option<Self> {
-        let Expr::Call(Call { name, args, .. }) = body else { return None };
+        let Expr::Call(Call { traits, args, .. }) = body else { return None };
         let [Expr::Variable(first, path), part] = &mut args[..] else { return None };
-        let merge = match *name {
-            "$setUnion" => Self::Sets,
-            "$mergeObjects" => Self::Documents,
-            _ => return None,
-        };
+        let merge = traits.merge?;
         (*first == value && path.0.is_empty() && part.paths_in(value).is_empty() && !part.is_volatile()).then(|| {
             stand_in(part, c.variables.unnamed(), Expr::Absent);
             merge

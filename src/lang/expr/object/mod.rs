@@ -14,7 +14,7 @@ pub const OPERATORS: &[Operator] = &[
         "$mergeObjects",
         "Combines documents, of which the later ones win.",
         ("{$mergeObjects: [{a: 1, b: 2}, null, {a: 3}]}", "{a: 3, b: 2}"),
-        |c, spec| merge(c, spec).map(Expr::merging_fields),
+        |c, spec| Ok(merge(c, spec)?.merging(super::Merge::Documents)),
     ),
     Operator::new(
         "$getField",

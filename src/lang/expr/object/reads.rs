@@ -2,7 +2,7 @@
 
 use std::cell::RefCell;
 
-use crate::lang::expr::{Call, Expr, Traits};
+use crate::lang::expr::{Call, Expr, Merge, Traits};
 use crate::value::{Needs, Path, Variable};
 
 impl Expr {
@@ -10,7 +10,8 @@ impl Expr {
     pub fn add_needs_for(&self, wanted: &Needs, needs: &mut Needs) {
         match self {
             Self::Field(path) => needs.add_under(&path.0, wanted.clone()),
-            Self::Array(parts) | Self::Call(Call { args: parts, traits: Traits { merges_fields: true, .. }, .. }) => {
+            Self::Array(parts)
+            | Self::Call(Call { args: parts, traits: Traits { merge: Some(Merge::Documents), .. }, .. }) => {
                 parts.iter().for_each(|part| part.add_needs_for(wanted, needs));
             }
             Self::Document(fields) => {

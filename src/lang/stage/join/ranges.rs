@@ -81,7 +81,7 @@ impl Summary {
 
 /// A place in the tree. The leaves are level zero.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Place {
+pub struct TreeSlot {
     pub level: usize,
     at: usize,
 }
@@ -125,13 +125,13 @@ impl Ranges {
     }
 
     /// The place above the top level.
-    pub fn root(&self) -> Place {
-        Place { level: self.levels.len(), at: 0 }
+    pub fn root(&self) -> TreeSlot {
+        TreeSlot { level: self.levels.len(), at: 0 }
     }
 
     /// The nodes below one that is no leaf.
-    pub fn below(&self, Place { level, at }: Place) -> impl Iterator<Item = (Place, &Summary)> {
+    pub fn below(&self, TreeSlot { level, at }: TreeSlot) -> impl Iterator<Item = (TreeSlot, &Summary)> {
         let nodes = self.levels[level - 1].iter().enumerate().skip(at * FAN_OUT).take(FAN_OUT);
-        nodes.map(move |(at, summary)| (Place { level: level - 1, at }, summary))
+        nodes.map(move |(at, summary)| (TreeSlot { level: level - 1, at }, summary))
     }
 }
