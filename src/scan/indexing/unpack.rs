@@ -30,7 +30,7 @@ pub struct Unpacked {
 }
 
 enum Reader {
-    Plain(BufReader<Summed>),
+    Plain(Box<BufReader<Summed>>),
     Gzip(Box<Recorder<Summed>>),
 }
 
@@ -49,8 +49,11 @@ impl Unpacked {
         let open = |gzip| {
             let summed = Summed { file: FileReader::part(file.try_clone()?, 0..u64::MAX), sum: Checksum::default() };
             let stored = BufReader::with_capacity(128 << 10, summed);
-            let reader =
-                if gzip { Reader::Gzip(Recorder::new(stored, block_size)?.into()) } else { Reader::Plain(stored) };
+            let reader = if gzip {
+                Reader::Gzip(Recorder::new(stored, block_size)?.into())
+            } else {
+                Reader::Plain(stored.into())
+            };
             let packing = Packing { gzip, text };
             let mut new = Self { reader, packing, buffer: Vec::new(), taken: 0, at: 0, origin: 0, has_ended: false };
             new.fill(MARK.len() + head.len())?;
