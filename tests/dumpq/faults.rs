@@ -170,11 +170,7 @@ fn a_signal_leaves_no_partial_or_spill_file() {
     let (scratch, input) = (prepared(), documents(4000));
     for signal in [libc::SIGINT, libc::SIGTERM, libc::SIGKILL] {
         for args in [&["[]", "-o", "out.json"][..], &["{$sort: {text: 1}}", "-o", "out.json"], &["{$out: 'copy'}"]] {
-            let mut command = scratch.command(&[args, &SPILLING, &["-j2"]].concat());
-            // A shell has its background jobs ignore SIGINT, and their children inherit that.
-            // SAFETY: `signal` may be called between fork and exec.
-            unsafe { command.pre_exec(|| Ok(_ = libc::signal(libc::SIGINT, libc::SIG_DFL))) };
-            let mut child = start(command);
+            let mut child = start(scratch.interruptible(&[args, &SPILLING, &["-j2"]].concat()));
             // Most of this has been written or spilled once the pipe has taken it all. More might follow.
             let mut stdin = child.stdin.take().unwrap();
             stdin.write_all(input.as_bytes()).unwrap();

@@ -128,7 +128,7 @@ fn backtracking_is_limited() {
 }
 
 #[test]
-#[cfg_attr(debug_assertions, ignore = "scanning 256 MiB needs an optimised build: cargo test --release")]
+#[ignore = "scanning 256 MiB needs an optimised build"]
 fn an_endless_line_is_refused() {
     endless("[]", b"{\"a\": \"", b"x").fails(1, &["line 1", "256 MiB"]);
 }

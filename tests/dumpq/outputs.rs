@@ -388,7 +388,7 @@ fn a_file_is_replaced_only_on_success() {
     scratch.run(&["[]", "in.json", "-o", "none/a.json"]).fails(1, &["cannot write none/a.json"]);
     scratch.run(&["[]", "in.json", "-o", "out"]).fails(1, &["directory"]);
     for signal in ["-INT", "-TERM", "-KILL"] {
-        let mut child = scratch.command(&["[]", "-o", "out/a.json"]).stdin(Stdio::piped()).spawn().unwrap();
+        let mut child = scratch.interruptible(&["[]", "-o", "out/a.json"]).stdin(Stdio::piped()).spawn().unwrap();
         let mut pipe = child.stdin.take().unwrap();
         pipe.write_all(numbered(100_000).as_bytes()).unwrap();
         Command::new("sh")

@@ -215,7 +215,7 @@ fn scripts_see_nothing_of_the_machine() {
 fn ctrl_c_stops_an_endless_loop() {
     let scratch = Scratch::default();
     let args = ["map-reduce", "--map", "print('looping'); for (;;);", "--reduce", SUM, "--out", "sums", "in.json"];
-    let mut child = scratch.write("in.json", THREE).command(&args).stderr(Stdio::piped()).spawn().unwrap();
+    let mut child = scratch.write("in.json", THREE).interruptible(&args).stderr(Stdio::piped()).spawn().unwrap();
     assert_eq!(BufReader::new(child.stderr.as_mut().unwrap()).lines().next().unwrap().unwrap(), "looping");
     Command::new("sh").args(["-c", &format!("kill -INT {}", child.id())]).status().unwrap();
     assert!(!child.wait().unwrap().success());

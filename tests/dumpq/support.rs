@@ -1,6 +1,7 @@
 //! Running the binary in a scratch directory.
 
 use std::fs;
+use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
 use std::time::Duration;
@@ -48,9 +49,18 @@ impl Scratch {
     }
 
     /// dumpq, ready to start in this directory.
+    /// `DUMPQ` names another build to run, as the ignored tests need.
     pub fn command(&self, args: &[&str]) -> Command {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_dumpq"));
+        let mut command = Command::new(std::env::var_os("DUMPQ").unwrap_or(env!("CARGO_BIN_EXE_dumpq").into()));
         command.args(args).current_dir(self.0.path());
+        command
+    }
+
+    /// A shell has its background jobs ignore SIGINT, and their children inherit that.
+    pub fn interruptible(&self, args: &[&str]) -> Command {
+        let mut command = self.command(args);
+        // SAFETY: `signal` may be called between fork and exec.
+        unsafe { command.pre_exec(|| Ok(_ = libc::signal(libc::SIGINT, libc::SIG_DFL))) };
         command
     }
 
