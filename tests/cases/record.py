@@ -53,7 +53,8 @@ def answer(db: Any, case: dict[str, Any]) -> dict[str, Any]:
     pipeline = native(case["pipeline"])
     # Where the answer depends on the server's plan, this gives that of the stages as written, on whole documents.
     if case.get("unoptimised"):
-        pipeline = [stage for written in pipeline for stage in ({"$_internalInhibitOptimization": {}}, written)]
+        fence: dict[str, object] = {"$_internalInhibitOptimization": {}}
+        pipeline = [stage for written in pipeline for stage in (fence, written)]
     # The server gives every stored document an _id, and dumpq does not.
     if any("_id" not in document for document in case.get("input", [])):
         pipeline = [{"$unset": "_id"}, *pipeline]

@@ -241,7 +241,8 @@ fn meta(c: &mut Compiler, spec: Spec) -> Result<Expr> {
             "comes from a search, which needs a server's index"
         }
         b"recordId" => "belongs to a server's storage, and a dump does not hold it; $$SOURCE says where a document is",
-        b"randVal" => "is not kept with a document; use $rand",
+        b"randVal" if !c.has_sampled => return Ok(Expr::Constant(Value::Missing)),
+        b"randVal" => "is not kept by $sample; use $rand",
         b"sortKey" => "is internal to a server: project the fields that you sort by",
         _ => "is unknown",
     };

@@ -19,6 +19,8 @@ pub struct Compiler {
     pub site: Site,
     /// A script may carry something from one document to the next, so all must meet it in order, on one thread.
     pub is_sequential: bool,
+    /// A `$sample` has been compiled, after which MongoDB has a random number with each document.
+    pub has_sampled: bool,
     /// The global variables of scripts.
     pub scope: Document<'static>,
     pub out_dir: OutDir,
@@ -71,6 +73,8 @@ impl Compiler {
             catalog,
             site,
             is_sequential: false,
+            has_sampled: false,
+
             scope: Document::EMPTY,
             out_dir,
             doubts,

@@ -14,6 +14,8 @@ pub fn build(c: &mut Compiler, spec: Spec) -> Result<Stages> {
     let [size] = named(spec, ["size"])?;
     let count = size.as_f64().filter(|size| *size >= 1.0).ok_or_else(|| size.expected("a size of 1 or more"))?;
     c.note_volatile();
+    c.has_sampled = true;
+
     one(Sample(count as u64, Packing::default()))
 }
 
