@@ -95,3 +95,9 @@ fn automatic_buckets_keep_equal_values_together() {
         }
     }
 }
+
+#[test]
+fn the_random_numbers_of_a_sample_are_refused() {
+    let pipeline = "{$sample: {size: 1}}, {$set: {r: {$meta: 'randVal'}}}";
+    Scratch::default().pipe(&[pipeline], "{}").fails(2, &["randVal", "use $rand"]);
+}
